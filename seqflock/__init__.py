@@ -1,0 +1,43 @@
+"""Online clustering of sequence streams, by shape or by generating process."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqflock.clustering.process_estimator import ProcessClustering
+    from seqflock.clustering.seqclu import Assignment
+    from seqflock.clustering.seqclu_estimator import SeqClu
+    from seqflock.distances import distributional_distance, dtw, pairwise_dtw
+    from seqflock.producers.files import read_sequences
+
+__all__ = [
+    "Assignment",
+    "ProcessClustering",
+    "SeqClu",
+    "distributional_distance",
+    "dtw",
+    "pairwise_dtw",
+    "read_sequences",
+]
+
+# Imported on first use, so that the command starts without numba or scikit-learn.
+_HOMES = {
+    "Assignment": "clustering.seqclu",
+    "ProcessClustering": "clustering.process_estimator",
+    "SeqClu": "clustering.seqclu_estimator",
+    "distributional_distance": "distances",
+    "dtw": "distances",
+    "pairwise_dtw": "distances",
+    "read_sequences": "producers.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqflock' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"seqflock.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The commands, the live view and the report."""

@@ -1,0 +1,1 @@
+"""File readers, process generators and replay into Kafka."""
