@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 MAX_MAGNITUDE = 1e100  # Squares and their sums stay finite in float64.
+MAX_HELD_VALUES = 2**14  # How long a sequence may run before each channel must have had a reading.
 
 
 def as_sequence(values: Any, keep_float32: bool = False) -> np.ndarray:
@@ -19,7 +21,9 @@ def as_sequence(values: Any, keep_float32: bool = False) -> np.ndarray:
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"a sequence must hold numbers, or equal-length lists of numbers: {error}") from None
     if array.ndim not in (1, 2) or not array.size:
-        raise ValueError(f"a sequence has shape (time,) or (time, channels) and is not empty: got {array.shape}")
+        raise ValueError(
+            f"a sequence has shape (time,) or (time, channels) and is not empty: got {array.shape}"
+        )
     return array[:, None] if array.ndim == 1 else array
 
 
@@ -68,3 +72,24 @@ def strip_padding(values: np.ndarray) -> np.ndarray:
     if not np.isnan(values[-1]).all():
         return values
     return values[: len(values) - np.isnan(values).all(axis=1)[::-1].argmin()]
+
+
+class GapFiller(Struct, eq=False, array_like=True):
+    """`fill_gaps` for a sequence that comes in segments. The result does not depend on the cuts."""
+
+    latest: np.ndarray | None = None  # The last segment's end.
+    held: np.ndarray | None = None  # The first steps, while a channel has had no reading.
+
+    def fill(self, segment: np.ndarray, gaps: bool) -> np.ndarray | None:
+        """The steps that can be passed on now, if any. `gaps` says whether a reading is missing."""
+        if gaps and self.latest is not None:
+            segment = fill_gaps(np.concatenate([self.latest, segment]))[1:]
+        elif gaps or self.held is not None:
+            if self.held is not None:
+                segment = np.concatenate([self.held, segment])
+            if np.isnan(segment).all(axis=0).any() and segment.size <= MAX_HELD_VALUES:
+                self.held = segment.copy()
+                return None
+            segment, self.held = fill_gaps(segment), None
+        self.latest = segment[-1:].copy()
+        return segment

@@ -82,7 +82,13 @@ def _pack(
 
 @inlined
 def _band_rows(
-    centres: np.ndarray, radii: np.ndarray, top: int, n: int, lengths: np.ndarray, reach: np.ndarray, width: int
+    centres: np.ndarray,
+    radii: np.ndarray,
+    top: int,
+    n: int,
+    lengths: np.ndarray,
+    reach: np.ndarray,
+    width: int,
 ) -> None:
     """For ROWS query rows from `top`, each lane's columns j as |j - centre| < radius."""
     per_column = 1.0 / (2 * n)
@@ -97,9 +103,7 @@ def _band_rows(
 
 
 @inlined
-def _in_band(
-    cost: Vector, column: Vector, centres: np.ndarray, radii: np.ndarray, position: int
-) -> Vector:
+def _in_band(cost: Vector, column: Vector, centres: np.ndarray, radii: np.ndarray, position: int) -> Vector:
     away = absolute(column - load(centres, position))
     return select_less(away, load(radii, position), cost, constant(centres, np.inf))
 

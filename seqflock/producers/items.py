@@ -1,0 +1,26 @@
+"""One whole sequence of a data set."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqflock.errors import UserError
+from seqflock.sequences import strip_padding
+
+
+class Item(NamedTuple):
+    name: str
+    values: np.ndarray  # (time,) or (time, channels); NaN is a missing reading.
+    label: str | int | float | None = None
+    group: str | None = None
+
+
+def trimmed(values: np.ndarray) -> np.ndarray:
+    """A reader's values without trailing padding, and flat if they have one channel."""
+    if not values.size:
+        raise UserError("a sequence has no values")
+    if np.isinf(values).any():
+        raise UserError("a sequence holds an infinite value")
+    if values.ndim == 1:
+        return strip_padding(values[:, None])[:, 0]
+    return trimmed(values[:, 0]) if values.shape[1:] == (1,) else strip_padding(values)
