@@ -5,25 +5,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import msgspec
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 
 from seqflock.producers.items import Item
 from seqflock.sequences import as_collection, as_sequence, check_channels, fill_gaps, strip_padding
+from seqflock.settings import ReadOptions
 from seqflock.state import snapshot
-
-
-class Saved(msgspec.Struct):
-    kind: str
-    parameters: dict[str, Any]
-    state: msgspec.Raw
-    labels: np.ndarray
+from seqflock.state.models import ModelFile, Models, read_models, write_models
 
 
 class Estimator(ClusterMixin, BaseEstimator):
-    _state_type: ClassVar[type]
+    _method: ClassVar[str]  # Its field in a model file.
     _state: Any
     channels_first: bool
     labels_: np.ndarray
@@ -34,35 +28,45 @@ class Estimator(ClusterMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model, pending sequences included. An earlier file survives a failure."""
         self._check_fitted()
-        parameters = msgspec.to_builtins(self.get_params(), enc_hook=lambda value: value.tolist())
-        labels = getattr(self, "labels_", np.zeros(0)).astype(np.int64)
-        state = msgspec.Raw(snapshot.pack(self._state))
-        snapshot.write_file(Path(path), snapshot.dumps(Saved(type(self).__name__, parameters, state, labels)))
+        stored = self._parameters_of(self._state)
+        others = {name: value for name, value in self.get_params().items() if name not in stored}
+        parameters = {name: value if isinstance(value, int) else None for name, value in others.items()}
+        write_models(
+            Path(path), ModelFile({"default": self._models()}, parameters, getattr(self, "labels_", None))
+        )
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            saved = snapshot.loads(Path(path).read_bytes(), Saved)
-            if saved.kind != cls.__name__:
-                raise snapshot.StoredStateError(f"it holds a {saved.kind}, not a {cls.__name__}")
-            model = cls(**saved.parameters)
-            model._state = snapshot.unpack(saved.state, cls._state_type)
-        except snapshot.StoredStateError as error:
-            raise snapshot.StoredStateError(f"cannot load {path}: {error}") from None
-        if len(saved.labels):
+    def load(cls, path: str | os.PathLike[str], group: str | None = None) -> Self:
+        """Read a file from `save` or `seqflock cluster --save`. One with several groups needs `group`."""
+        saved = read_models(Path(path))
+        if group is None and len(saved.groups) == 1:
+            group = next(iter(saved.groups))
+        if group is None or group not in saved.groups:
+            raise ValueError(f"{path} holds the groups {list(saved.groups)[:10]}: choose one with `group`")
+        state = getattr(saved.groups[group], cls._method)
+        if state is None:
+            raise ValueError(f"{path} holds no {cls.__name__}")
+        model = cls(**cls._parameters_of(state), **saved.parameters)
+        model._state = state
+        if saved.labels is not None:
             model.labels_ = saved.labels
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles go through the stored format too, which leaves out the caches."""
-        return {
-            name: snapshot.pack(value) if name == "_state" else value for name, value in vars(self).items()
-        }
+        return vars(self) | ({"_state": snapshot.dumps(self._models())} if hasattr(self, "_state") else {})
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
         if "_state" in attributes:
-            self._state = snapshot.unpack(attributes["_state"], self._state_type)
+            self._state = getattr(snapshot.loads(attributes["_state"], Models), self._method)
+
+    @staticmethod
+    def _parameters_of(state: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _models(self) -> Models:
+        return Models(**{self._method: self._state})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -96,7 +100,7 @@ def _named(X: Any) -> tuple[list[str] | None, Any]:
     if hasattr(X, "columns"):
         from seqflock.producers.tables import read_frame
 
-        X = read_frame(X)
+        X = read_frame(X, ReadOptions())
     if isinstance(X, Iterable) and not isinstance(X, np.ndarray | str | bytes):
         X = list(X)
         if X and all(isinstance(item, Item) for item in X):

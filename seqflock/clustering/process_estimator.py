@@ -2,23 +2,16 @@
 
 from typing import Any, Literal, Self
 
+import msgspec
 import numpy as np
-from msgspec import Struct
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
 from seqflock.clustering.estimator import Estimator
+from seqflock.clustering.named import NamedProcesses
 from seqflock.clustering.process import ProcessModel
-from seqflock.sequences import GapFiller, has_gaps
+from seqflock.sequences import has_gaps
 from seqflock.settings import MAX_CLUSTERS, ProcessSettings
-
-
-class NamedProcesses(Struct, eq=False):
-    model: ProcessModel
-    channels: int | None = None
-    open: dict[str, tuple[int, GapFiller]] = {}  # Name to key.
-    names: dict[int, str] = {}
-    keys: int = 0
 
 
 class ProcessClustering(Estimator):
@@ -36,7 +29,7 @@ class ProcessClustering(Estimator):
     {'blinks': 0, 'pulses': 1, 'blinks too': 0}
     """
 
-    _state_type = NamedProcesses
+    _method = "process"
     _state: NamedProcesses
 
     def __init__(
@@ -58,7 +51,7 @@ class ProcessClustering(Estimator):
         """Append a segment to the named sequence."""
         state = self._state if hasattr(self, "_state") else self._new_state()
         segment = self._sequence(values, state.channels)
-        _append(state, str(name), segment, has_gaps(segment))
+        state.append(str(name), segment, has_gaps(segment))
         self._state = state
 
     def end(self, name: str | int) -> dict[str, int]:
@@ -67,26 +60,13 @@ class ProcessClustering(Estimator):
         Ended sequences leave in batches. Returns those that leave now, with their last clusters.
         """
         self._check_fitted()
-        state = self._state
-        if str(name) not in state.open:
-            raise ValueError(f"no open sequence is named {name!r}")
-        key, filler = state.open.pop(str(name))
-        if filler.latest is None:
-            del state.names[key]
-            raise ValueError(f"every reading of a channel of {name!r} is missing")
-        retired = state.model.end(key)
-        clusters = {state.names[key]: cluster for key, cluster in retired.clusters.items()} if retired else {}
-        if retired:
-            held = {source.key for source in state.model.sources} | {key for key, _ in state.open.values()}
-            state.names = {key: name for key, name in state.names.items() if key in held}
-        return clusters
+        return self._state.end(str(name))
 
     def clustering(self) -> dict[str, int]:
         """Each sequence's cluster, in order of first appearance. Asking changes no later result."""
         if not hasattr(self, "_state") or not self._state.model.sources:
             return {}
-        clusters = self._state.model.clustering().clusters
-        return {self._state.names[key]: cluster for key, cluster in clusters.items()}
+        return self._state.by_name(self._state.model.clustering())
 
     def distance_matrix(self) -> np.ndarray:
         """The distances between all sequences held, in order of first appearance."""
@@ -118,8 +98,11 @@ class ProcessClustering(Estimator):
     @property
     def representatives_(self) -> list[str | None]:
         """The name of the sequence that stands most for each cluster."""
-        state = self._started()
-        return [None if key is None else state.names[key] for key in state.model.clustering().representatives]
+        return self._started().representatives()
+
+    @staticmethod
+    def _parameters_of(state: NamedProcesses) -> dict[str, Any]:
+        return {"n_clusters": state.model.k, **msgspec.structs.asdict(state.model.settings)}
 
     def _new_state(self) -> NamedProcesses:
         if not (isinstance(self.n_clusters, int | np.integer) and 1 <= self.n_clusters <= MAX_CLUSTERS):
@@ -132,7 +115,7 @@ class ProcessClustering(Estimator):
             numbers = range(state.keys, state.keys + len(sequences) + len(state.open))
             names = [name for name in map(str, numbers) if name not in state.open][: len(sequences)]
         for name, values in zip(names, sequences, strict=True):
-            _append(state, name, values, gaps=False)
+            state.append(name, values, gaps=False)
         state.model.anchor()
         self._state = state
         clusters = self.clustering()
@@ -144,13 +127,3 @@ class ProcessClustering(Estimator):
         if not self._state.model.sources:
             raise NotFittedError("this ProcessClustering has seen only missing readings")
         return self._state
-
-
-def _append(state: NamedProcesses, name: str, segment: np.ndarray, gaps: bool) -> None:
-    if name not in state.open:
-        state.open[name], state.names[state.keys] = (state.keys, GapFiller()), name
-        state.keys, state.channels = state.keys + 1, segment.shape[1]
-    key, filler = state.open[name]
-    filled = filler.fill(segment, gaps)
-    if filled is not None:
-        state.model.update([key], [filled])

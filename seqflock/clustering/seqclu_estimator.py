@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
@@ -31,7 +32,7 @@ class SeqClu(Estimator):
     [('rise', 0), ('fall', 1)]
     """
 
-    _state_type = SeqCluModel
+    _method = "seqclu"
     _state: SeqCluModel
 
     def __init__(
@@ -152,6 +153,10 @@ class SeqClu(Estimator):
     def n_dtws_(self) -> int:
         """How many distances learning has computed."""
         return self._started().dtws
+
+    @staticmethod
+    def _parameters_of(state: SeqCluModel) -> dict[str, Any]:
+        return msgspec.structs.asdict(state.settings)
 
     def _model(self) -> SeqCluModel:
         return self._state if hasattr(self, "_state") else self._new_model()

@@ -13,6 +13,7 @@ from seqflock.operators.results import Result, in_parts, notice, result
 from seqflock.settings import MAX_SHAPE_LENGTH
 
 SKETCH_POINTS = 48
+TOO_LONG = f"SeqClu skips a sequence of over {MAX_SHAPE_LENGTH:,} samples: set `window` to assign its windows"
 
 
 class Unassigned(Struct, eq=False, array_like=True):
@@ -69,7 +70,7 @@ class Shapes(Struct, eq=False):
 
     def finish(self, out: list[Result]) -> None:
         out += [
-            self._record(assignment, self.waiting.pop(assignment.arrival))
+            assignment_record(self.group, assignment, self.waiting.pop(assignment.arrival))
             for assignment in self.model.flush()
         ]
         if self.model.clusters:
@@ -82,7 +83,7 @@ class Shapes(Struct, eq=False):
         if self.waiting and max(self.waiting) >= self.reported_arrivals:
             for assignment in self.model.pending():
                 if assignment.arrival >= self.reported_arrivals:
-                    out.append(self._record(assignment, self.waiting[assignment.arrival], provisional=True))
+                    out.append(assignment_record(self.group, assignment, self.waiting[assignment.arrival], provisional=True))
         if self.model.revision != self.reported_revision:
             out += self._prototypes(final=False)
 
@@ -109,23 +110,7 @@ class Shapes(Struct, eq=False):
             track.occurrence, track.start + passed, len(values), track.label
         )
         for assignment in self.model.update(track.name, values):
-            out.append(self._record(assignment, self.waiting.pop(assignment.arrival)))
-
-    def _record(self, assignment: Assignment, origin: Origin, provisional: bool = False) -> Result:
-        return result(
-            "assignment",
-            self.group,
-            sequence=assignment.sequence,
-            occurrence=origin.occurrence,
-            label=origin.label,
-            offset=origin.offset,
-            length=origin.length,
-            cluster=assignment.cluster,
-            distance=_rounded(assignment.distance),
-            novelty=_rounded(assignment.novelty),
-            approximate=assignment.approximate,
-            provisional=provisional,
-        )
+            out.append(assignment_record(self.group, assignment, self.waiting.pop(assignment.arrival)))
 
     def _prototypes(self, final: bool) -> list[Result]:
         assert self.model.view
@@ -139,7 +124,21 @@ class Shapes(Struct, eq=False):
         return in_parts([[_portrait(*numbered) for numbered in enumerate(self.model.clusters)]], build)
 
 
-TOO_LONG = f"SeqClu skips a sequence of over {MAX_SHAPE_LENGTH:,} samples: set `window` to assign its windows"
+def assignment_record(group: str, assignment: Assignment, origin: Origin, provisional: bool = False) -> Result:
+    return result(
+        "assignment",
+        group,
+        sequence=assignment.sequence,
+        occurrence=origin.occurrence,
+        label=origin.label,
+        offset=origin.offset,
+        length=origin.length,
+        cluster=assignment.cluster,
+        distance=_rounded(assignment.distance),
+        novelty=_rounded(assignment.novelty),
+        approximate=assignment.approximate,
+        provisional=provisional,
+    )
 
 
 def _portrait(number: int, cluster: Cluster) -> Result:

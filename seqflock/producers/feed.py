@@ -69,6 +69,14 @@ def read_entries(
             yield from entries(path)
 
 
+def generated_entries(kind: str, classes: int, count: int, length: int, seed: int) -> Iterator[Entry]:
+    from seqflock.producers.generators import generate
+
+    return (
+        Whole(f"{kind}:", at, item) for at, item in enumerate(generate(kind, classes, count, length, seed), 1)
+    )
+
+
 def to_records(
     entries: Iterable[Entry], segment: int = MAX_SEGMENT_VALUES, concurrent: int = 1, group: str | None = None
 ) -> Iterator[Record]:

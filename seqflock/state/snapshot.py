@@ -51,7 +51,7 @@ def pack(value: Any) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_from_array)
 
 
-def unpack(data: bytes | msgspec.Raw, kind: type[T]) -> T:
+def unpack(data: bytes, kind: type[T]) -> T:
     try:
         return _decoder(kind).decode(data)
     except msgspec.DecodeError as error:

@@ -1,0 +1,171 @@
+"""Every private PyFlink call and every patch, each with its reason. All are tied to one Flink version."""
+
+import hashlib
+import os
+import struct
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from seqflock.errors import UserError
+from seqflock.jobs.java import child, java
+
+_SERVER_FACTORY = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory.class"
+_SERVER_FACTORY_SHA256 = "c1118447c1a3ca918c1a766c1319a42789455667f0ad312689ffabed3849cfe9"
+_BUILDER = "org/apache/beam/vendor/grpc/v1p60p1/io/grpc/netty/NettyServerBuilder"
+
+
+def flink_home() -> Path:
+    import pyflink
+
+    return Path(pyflink.__file__).parent
+
+
+def write_loopback_jar(folder: Path) -> Path:
+    """A jar that makes Beam's gRPC servers listen on loopback, if it comes before flink-python's.
+
+    Beam makes a loopback address and then passes on only its port, as `forPort(address.getPort())`, and has
+    no option for it. This rewrites that one call in the installed class to `forAddress(address)`.
+    """
+    with zipfile.ZipFile(next((flink_home() / "opt").glob("flink-python*.jar"))) as jar:
+        code = jar.read(_SERVER_FACTORY) if _SERVER_FACTORY in jar.namelist() else b""
+    if hashlib.sha256(code).hexdigest() != _SERVER_FACTORY_SHA256:
+        raise UserError("this Flink's ports cannot be kept on loopback: install apache-flink==2.2.1")
+
+    count, at, offsets = int.from_bytes(code[8:10]), 10, [0]
+    while len(offsets) < count:  # Walk the constant pool. A long or a double takes two entries.
+        tag = code[at]
+        offsets += [at] * (2 if tag in (5, 6) else 1)
+        at += (
+            3 + int.from_bytes(code[at + 1 : at + 3])
+            if tag == 1
+            else {5: 9, 6: 9, 7: 3, 8: 3, 15: 4, 16: 3}.get(tag, 5)
+        )
+    texts = (b"forAddress", f"(Ljava/net/SocketAddress;)L{_BUILDER};".encode())
+    added = b"".join(struct.pack(">BH", 1, len(text)) + text for text in texts)
+    added += struct.pack(
+        ">BHH", 12, count, count + 1
+    )  # The name and type, then the method in forPort's class.
+    added += b"\x0a" + code[offsets[25] + 1 : offsets[25] + 3] + struct.pack(">H", count + 2)
+    body = code[at:].replace(
+        bytes.fromhex("b60018 b80019"), bytes.fromhex("000000 b8") + struct.pack(">H", count + 3)
+    )
+    path = folder / "beam-loopback.jar"
+    with zipfile.ZipFile(path, "w") as jar:
+        jar.writestr(_SERVER_FACTORY, code[:8] + struct.pack(">H", count + 4) + code[10:at] + added + body)
+    return path
+
+
+@contextmanager
+def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
+    """Start the JVM that PyFlink drives.
+
+    PyFlink would start it with a fixed classpath, in our process group, with a pipe for its errors that
+    nobody reads, and with no way to stop it.
+    """
+    os.environ["FLINK_HOME"] = str(flink_home())
+    from pyflink import java_gateway
+    from pyflink import pyflink_gateway_server as launcher
+
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("SEQFLOCK_KAFKA_")
+    }
+    port_file = scratch / "gateway-port"
+    environment |= {
+        "_PYFLINK_CONN_INFO_PATH": str(port_file),
+        "FLINK_LOG_DIR": str(scratch),
+        "TMPDIR": str(scratch),
+    }
+    launcher.prepare_environment_variables(environment)
+    classpath = os.pathsep.join(
+        [str(write_loopback_jar(scratch)), launcher.construct_flink_classpath(environment)]
+    )
+    command = [
+        java(),
+        *(
+            "-Xmx2g",
+            "-XX:+UseSerialGC",
+            "-Djava.net.preferIPv4Stack=true",
+            "-XX:+IgnoreUnrecognizedVMOptions",
+        ),
+        "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
+        *launcher.get_jvm_opts(environment),
+        *environment.get("JVM_ARGS", "").split(),
+        *(f"-Djava.io.tmpdir={scratch}", f"-Dlog.file={log}"),
+        f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties')}",
+        *("-cp", classpath, "org.apache.flink.client.python.PythonGatewayServer"),
+    ]
+    # Whatever matters is in a checkpoint by the time that this ends, so the JVM needs no time to stop.
+    with log.open("ab") as output, child(command, output, environment, patience=0) as process:
+        while not port_file.exists():
+            if process.poll() is not None:
+                raise UserError(
+                    f"Flink's JVM did not start: {log.read_text(errors='replace').strip()[-300:]!r}"
+                )
+            time.sleep(0.05)
+        os.environ["PYFLINK_GATEWAY_PORT"] = str(int.from_bytes(port_file.read_bytes()[:4]))
+        gateway = java_gateway.get_gateway()
+        try:
+            yield
+        finally:
+            gateway.close(keep_callback_server=True)
+
+
+def start_embedded_cluster(settings: Mapping[str, str], slots: int) -> int:
+    """Start a session cluster in that JVM, and return its REST port.
+
+    PyFlink's own local mode ends with the job, takes its answers along, and runs workers inside this process.
+    """
+    from pyflink.java_gateway import get_gateway
+
+    flink = get_gateway().jvm.org.apache.flink
+    configuration = flink.configuration.Configuration.fromMap(dict(settings))
+    builder = flink.runtime.minicluster.MiniClusterConfiguration.Builder().setConfiguration(configuration)
+    builder.setPluginManager(flink.core.plugin.PluginUtils.createPluginManagerFromRootFolder(configuration))
+    cluster = flink.runtime.minicluster.MiniCluster(builder.setNumSlotsPerTaskManager(slots).build())
+    cluster.start()
+    return cluster.getRestAddress().get().getPort()
+
+
+def remote_environment(settings: Mapping[str, str]) -> Any:
+    """Outside `flink run`, `get_execution_environment` overrides the target with a local one."""
+    from pyflink.datastream import StreamExecutionEnvironment
+    from pyflink.java_gateway import get_gateway
+
+    flink = get_gateway().jvm.org.apache.flink
+    configuration = flink.configuration.Configuration.fromMap(dict(settings))
+    return StreamExecutionEnvironment(flink.streaming.api.environment.StreamExecutionEnvironment(configuration))
+
+
+def keyed_by_first_field(pairs: Any) -> Any:
+    """Key a stream of Row(key, bytes). `key_by` would add a Python operator just to make such rows."""
+    from pyflink.common import Types
+    from pyflink.datastream import KeyedStream
+    from pyflink.java_gateway import get_gateway
+
+    key_type = Types.ROW([Types.STRING()]).get_java_type_info()
+    keyed = pairs._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
+    return KeyedStream(keyed, Types.PRIMITIVE_ARRAY(Types.BYTE()), pairs)
+
+
+def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> None:
+    """The Table API gives its sources and sinks no uid, without which a changed graph cannot restore."""
+    for last in environment._j_stream_execution_environment.getTransformations():
+        for step in last.getTransitivePredecessors():
+            kind = step.getClass().getSimpleName()
+            if kind in ("SourceTransformation", "SinkTransformation"):
+                step.setUid(source_uid if kind == "SourceTransformation" else sink_uid)
+
+
+def submit(environment: Any) -> None:
+    """A refused job comes back as a Java stack trace, of which only the root cause helps."""
+    from py4j.protocol import Py4JJavaError
+
+    try:
+        environment.execute_async("seqflock")
+    except Py4JJavaError as error:
+        causes = [line for line in str(error).splitlines() if line.startswith(("Caused by: ", ": "))]
+        raise UserError(f"Flink refused the job: {causes[-1].split(': ', 1)[1][:400]}") from None
