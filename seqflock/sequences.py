@@ -21,9 +21,7 @@ def as_sequence(values: Any, keep_float32: bool = False) -> np.ndarray:
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"a sequence must hold numbers, or equal-length lists of numbers: {error}") from None
     if array.ndim not in (1, 2) or not array.size:
-        raise ValueError(
-            f"a sequence has shape (time,) or (time, channels) and is not empty: got {array.shape}"
-        )
+        raise ValueError(f"a sequence has shape (time,) or (time, channels) and is not empty: got {array.shape}")
     return array[:, None] if array.ndim == 1 else array
 
 

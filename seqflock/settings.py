@@ -39,9 +39,7 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
     min_representativeness: Annotated[
         float, Meta(ge=0, le=1, description="Below this, a cluster's distance is never approximated.")
     ] = 0.5
-    ratio: Annotated[float, Meta(ge=0, le=1e6, description="Weight of representativeness against votes.")] = (
-        2.0
-    )
+    ratio: Annotated[float, Meta(ge=0, le=1e6, description="Weight of representativeness against votes.")] = 2.0
     band: Annotated[
         float, Meta(ge=0, le=1, description="Warping allowed, as a fraction of the length. 1 is unbanded.")
     ] = 0.1
@@ -67,20 +65,14 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
 
 
 class ProcessSettings(Checked, kw_only=True, frozen=True):
-    exact: Annotated[
-        bool, Meta(description="The paper's distance on the values as given. Keeps every sample.")
-    ] = False
+    exact: Annotated[bool, Meta(description="The paper's distance on the values as given. Keeps every sample.")] = False
     algorithm: Annotated[
         Literal["refined", "paper", "offline"],
         Meta(description="Algorithm 2, refined or with the paper's weights. Offline is Algorithm 1."),
     ] = "refined"
     half_life: Annotated[
         int,
-        Meta(
-            ge=0,
-            le=LONGEST_HALF_LIFE,
-            description="Samples after which a sequence's counts weigh half. 0 is off.",
-        ),
+        Meta(ge=0, le=LONGEST_HALF_LIFE, description="Samples after which a sequence's counts weigh half. 0 is off."),
     ] = 0
 
     def __post_init__(self) -> None:
@@ -91,8 +83,7 @@ class ProcessSettings(Checked, kw_only=True, frozen=True):
 class StreamSettings(Checked, kw_only=True, frozen=True):
     method: Annotated[Literal["seqclu", "process", "both"], Meta(description="Which methods run.")] = "both"
     window: Annotated[
-        int,
-        Meta(ge=0, le=MAX_SHAPE_LENGTH, description="Assign every window of this many samples. 0 is off."),
+        int, Meta(ge=0, le=MAX_SHAPE_LENGTH, description="Assign every window of this many samples. 0 is off.")
     ] = 0
     stride: Annotated[
         int, Meta(ge=0, description="Samples from one window's start to the next. 0 means the window.")
@@ -141,18 +132,14 @@ class ReadOptions(Checked, kw_only=True, frozen=True):
     """What a file does not say about itself. Each is inferred where that is safe."""
 
     layout: Annotated[
-        Literal["auto", "long", "wide"],
-        Meta(description="Long: a row is a time step. Wide: a row is a sequence."),
+        Literal["auto", "long", "wide"], Meta(description="Long: a row is a time step. Wide: a row is a sequence.")
     ] = "auto"
     id_column: Annotated[str | None, Meta(description="The column that names sequences, or 'none'.")] = None
     time_column: Annotated[str | None, Meta(description="The column that orders rows, or 'none'.")] = None
     label_column: Annotated[str | None, Meta(description="The column of known classes, or 'none'.")] = None
     value_columns: Annotated[str | None, Meta(description="The columns of readings, comma-separated.")] = None
-    time_format: Annotated[str | None, Meta(description="For times that are not ISO 8601, as %d/%m/%Y.")] = (
-        None
-    )
+    time_format: Annotated[str | None, Meta(description="For times that are not ISO 8601, as %d/%m/%Y.")] = None
     decimal: Annotated[Literal["auto", "point", "comma"], Meta(description="The decimal mark.")] = "auto"
     axes: Annotated[
-        Literal["auto", "channels-last", "channels-first"],
-        Meta(description="The order of a .npy file's axes."),
+        Literal["auto", "channels-last", "channels-first"], Meta(description="The order of a .npy file's axes.")
     ] = "auto"

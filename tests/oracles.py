@@ -53,8 +53,7 @@ def algorithm1(distance, count, k):
         others = [i for i in range(count) if i not in centres]
         centres.append(max(others, key=lambda i: min(distance[i][centre] for centre in centres)))
     nearest = [
-        i if i in centres else min(sorted(centres), key=lambda centre: distance[i][centre])
-        for i in range(count)
+        i if i in centres else min(sorted(centres), key=lambda centre: distance[i][centre]) for i in range(count)
     ]
     representatives = sorted(nearest.index(centre) for centre in centres)
     numbers = {nearest[index]: number for number, index in enumerate(representatives)}
@@ -71,3 +70,52 @@ def algorithm2(distance, k):
             for i in range(count):
                 scores[i, cluster] += j**-2 * gamma * distance[i][representative]
     return scores.argmin(axis=1).tolist()
+
+
+def seqclu(distance, seeds, stream, representatives=3, ratio=2.0, approximate=False, voting=True, least=0.5):
+    """The paper's unbuffered variants, on indices into a distance matrix. Returns labels, prototypes and votes."""
+    clusters, labels = [list(prototypes) for prototypes in seeds], []
+    votes = Counter()
+
+    def average(x, prototypes):
+        return sum(distance[x][y] for y in prototypes) / len(prototypes)
+
+    def representativeness(x, cluster):
+        return sum(average(y, cluster) for y in cluster) / len(cluster) / (2 * average(x, cluster))
+
+    def mean_representativeness(cluster):
+        return sum(representativeness(x, cluster) for x in cluster[:representatives]) / representatives
+
+    def error(cluster):
+        to_rest = sum(average(x, cluster[representatives:]) for x in cluster[:representatives]) / representatives
+        return (1 - mean_representativeness(cluster)) * to_rest
+
+    for x in stream:
+        rivals, asked, slack = clusters, None, 0
+        if approximate:
+            guess = min(clusters, key=lambda cluster: average(x, cluster[:representatives]))
+            rivals = [
+                cluster
+                for cluster in clusters
+                if average(x, cluster[:representatives]) - average(x, guess[:representatives])
+                <= max(error(cluster), error(guess))
+            ]
+            if len(rivals) == 1 and mean_representativeness(guess) >= least:
+                asked, slack = representatives, error(guess)
+        cluster = min(rivals, key=lambda cluster: average(x, cluster))
+        labels.append(clusters.index(cluster))
+        within = sum(average(y, cluster) for y in cluster) / (len(cluster) - 1)
+        if not voting:
+            cluster.remove(max(cluster, key=lambda y: average(y, cluster)))
+            cluster.append(x)
+        elif average(x, cluster[:asked]) < within + slack:
+            pool = [*cluster, x]
+            total = sum(votes[y] for y in pool) or 1
+            value = {y: votes[y] / total + ratio * representativeness(y, pool) for y in pool}
+            *cluster[:], discarded = sorted(pool, key=lambda y: -value[y])
+            fractions = {y: 1 - distance[y][discarded] / (len(cluster) * average(discarded, cluster)) for y in cluster}
+            for y in cluster:
+                votes[y] += votes[discarded] * fractions[y] / sum(fractions.values())
+        else:
+            votes[min(cluster[:asked], key=lambda y: distance[x][y])] += 1
+    return labels, [{y: votes[y] for y in cluster} for cluster in clusters]

@@ -15,13 +15,13 @@ from seqflock.jobs.places import Topic
 from seqflock.jobs.run import Job, require_flink
 from seqflock.jobs.security import Security
 from seqflock.operators.records import Record
-from seqflock.producers.feed import generated_entries, read_entries, to_records
+from seqflock.producers.feed import Whole, generated_entries, read_entries, to_records
 from seqflock.settings import ReadOptions, Settings
 
 GENERATED_CLASSES = 5
 MORAL = """\
 The gestures differ in the order of their bumps, which DTW sees and word counts do not.
-The sensors differ in their rhythm and share no shape, so it is the other way round."""
+The sensors differ in their rhythm and have run for different times, so it is the other way round."""
 
 logger = logging.getLogger("seqflock")
 
@@ -55,5 +55,8 @@ def run_demo(
 
 def _generated(seed: int) -> Iterator[Record]:
     gestures = generated_entries("shapes", GENERATED_CLASSES, 300, 100, seed)
-    sensors = generated_entries("ar", GENERATED_CLASSES, 40, 4000, seed)
+    sensors = [  # Each has run for another time.
+        Whole(place, at, item._replace(values=item.values[: 900 + 80 * at]))
+        for place, at, item in generated_entries("das", GENERATED_CLASSES, 40, 4100, seed)
+    ]
     return chain(to_records(gestures, 64, 8, "gestures"), to_records(sensors, 100, 40, "sensors"))

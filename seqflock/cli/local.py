@@ -28,14 +28,10 @@ BATCH_RECORDS = 500
 class LocalRun:
     def __init__(self, settings: Settings) -> None:
         # Without a clock, no sequence is ever idle.
-        self._settings = msgspec.structs.replace(
-            settings, stream=msgspec.structs.replace(settings.stream, idle=0.0)
-        )
+        self._settings = msgspec.structs.replace(settings, stream=msgspec.structs.replace(settings.stream, idle=0.0))
         self.groups: dict[str, Group] = {}
 
-    def results(
-        self, records: Iterable[Record], batch_records: int = BATCH_RECORDS
-    ) -> Iterator[list[Result]]:
+    def results(self, records: Iterable[Record], batch_records: int = BATCH_RECORDS) -> Iterator[list[Result]]:
         records = iter(records)
         with threadpool_limits(1):  # As in the job, so that sums round alike.
             while chunk := list(islice(records, batch_records)):
@@ -74,9 +70,7 @@ def assign_files(paths: Sequence[Path], reading: ReadOptions, model: Path) -> It
             try:
                 yield _assign(item, group, groups.get(group) or next(iter(groups.values())))
             except ValueError as error:
-                yield [
-                    rejected(group, Rejection("bad-value", str(error), item.name), (f"{path}:", number, None))
-                ]
+                yield [rejected(group, Rejection("bad-value", str(error), item.name), (f"{path}:", number, None))]
 
 
 def _assign(item: Item, group: str, models: Models) -> list[Result]:
@@ -89,19 +83,10 @@ def _assign(item: Item, group: str, models: Models) -> list[Result]:
     if models.process and models.process.model.sources and models.process.model.k:
         check_channels(values, models.process.channels or 1)
         cluster = int(models.process.model.cluster_distances([values]).argmin())
-        fields = {
-            "step": 0,
-            "part": 1,
-            "parts": 1,
-            "provisional": False,
-            "final": True,
-            "representatives": [],
-        }
+        fields = {"step": 0, "part": 1, "parts": 1, "provisional": False, "final": True, "representatives": []}
         labels = None if item.label is None else {item.name: item.label}
         out.append(
-            result(
-                "clustering", group, **fields, clusters={item.name: cluster}, ended=[item.name], labels=labels
-            )
+            result("clustering", group, **fields, clusters={item.name: cluster}, ended=[item.name], labels=labels)
         )
     if not out:
         raise ValueError(TOO_LONG)

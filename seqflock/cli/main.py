@@ -34,9 +34,7 @@ Out = Annotated[Path | None, typer.Option(help="Write the results to a .jsonl or
 @expanded
 def demo(
     *,
-    file: Annotated[
-        Path | None, typer.Argument(help="A data set. Without one, streams are generated.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(help="A data set. Without one, streams are generated.")] = None,
     choices: Choices,
     reading: ReadOptions,
     seed: Seed = 0,
@@ -84,9 +82,7 @@ def cluster(
     seed: Seed = 0,
     out: Out = None,
     save: Annotated[Path | None, typer.Option(help="Write the model to this file.")] = None,
-    model: Annotated[
-        Path | None, typer.Option(help="Assign with this saved model, and learn nothing.")
-    ] = None,
+    model: Annotated[Path | None, typer.Option(help="Assign with this saved model, and learn nothing.")] = None,
 ) -> None:
     """Cluster files in this process, without Java: a summary on a terminal, JSON Lines when piped."""
     from seqflock.cli import local
@@ -124,9 +120,7 @@ def replay(
     place = parse_place(to)
     check_targets([place if isinstance(place, Path) else None], files)
     entries = read_entries(files, reading, None if in_order else seed)
-    send_with_progress(
-        to_records(entries, segment, concurrent, group), place, Security.load(kafka_config), rate
-    )
+    send_with_progress(to_records(entries, segment, concurrent, group), place, Security.load(kafka_config), rate)
 
 
 @app.command()
@@ -160,9 +154,7 @@ def generate(
 def broker(
     *,
     port: Annotated[int, typer.Option(help="The port on 127.0.0.1.")] = 9092,
-    data: Annotated[
-        Path | None, typer.Option(help="Keep the topics here. Otherwise they go on exit.")
-    ] = None,
+    data: Annotated[Path | None, typer.Option(help="Keep the topics here. Otherwise they go on exit.")] = None,
     jars: Jars = None,
 ) -> None:
     """Run a single-node Apache Kafka on loopback, until Ctrl-C."""
@@ -176,9 +168,7 @@ def broker(
 def watch(
     *,
     place: Annotated[str, typer.Argument(help="The job's output: kafka://HOST:PORT/TOPIC or a file.")],
-    start: Annotated[
-        Literal["earliest", "latest"], typer.Option("--from", help="Where to start.")
-    ] = "earliest",
+    start: Annotated[Literal["earliest", "latest"], typer.Option("--from", help="Where to start.")] = "earliest",
     follow: Annotated[bool, typer.Option(help="Wait for more results.")] = True,
     kafka_config: KafkaConfig = None,
 ) -> None:
@@ -232,7 +222,5 @@ def main() -> None:
     except (UserError, OSError) as error:
         from seqflock.cli.text import printable
 
-        message = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        )
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         sys.exit(f"seqflock: {printable(message)}")

@@ -33,9 +33,7 @@ def _read_config(context: typer.Context, path: Path | None) -> None:
         stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}") from None
-    values = {
-        _ALIASES.get(name.replace("-", "_"), name.replace("-", "_")): value for name, value in stored.items()
-    }
+    values = {_ALIASES.get(name.replace("-", "_"), name.replace("-", "_")): value for name, value in stored.items()}
     commands = context.find_root().command.commands.values()  # type: ignore[attr-defined]
     # One file may serve several commands, so only names that none of them has are mistakes.
     if unknown := values.keys() - {option.name for command in commands for option in command.params}:
@@ -49,9 +47,7 @@ Config = Annotated[
     Path | None,
     typer.Option(callback=_read_config, is_eager=True, help="A TOML file of options, under the same names."),
 ]
-K = Annotated[
-    str | None, typer.Option("-k", "--k", "--n-clusters", help="The number of clusters, or 'auto'.")
-]
+K = Annotated[str | None, typer.Option("-k", "--k", "--n-clusters", help="The number of clusters, or 'auto'.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the order in which a file's sequences are visited.")]
 InOrder = Annotated[bool, typer.Option("--in-order", help="Keep the order of a file of whole sequences.")]
 Seeds = Annotated[
@@ -127,9 +123,7 @@ def _build(section: Any, values: dict[str, Any]) -> Any:
     k, seeds = values.pop("k"), values.pop("seeds")
     if k is not None and k != "auto" and not k.isdecimal():
         raise UserError(f"-k takes a whole number or 'auto', not {k!r}")
-    names = [
-        name for part in (StreamSettings, SeqCluSettings, ProcessSettings) for name in part.__struct_fields__
-    ]
+    names = [name for part in (StreamSettings, SeqCluSettings, ProcessSettings) for name in part.__struct_fields__]
     flat = {name: values.pop(name) for name in names if name in values}
     return Choices(int(k) if k and k != "auto" else k, seeds, flat)
 

@@ -68,7 +68,7 @@ def deliver(batches: Iterable[list[Result]], out: Path | None, summary: bool) ->
                 tally.add(record)
                 if table:
                     table.writerows(
-                        [spreadsheet_text(row.get(name)) for name in CSV_COLUMNS] for row in _rows(record)
+                        [spreadsheet_text(row.get(name)) for name in CSV_COLUMNS] for row in final_rows(record)
                     )
             if lines and batch:
                 lines.write(b"\n".join(map(encode, batch)) + b"\n")
@@ -77,17 +77,13 @@ def deliver(batches: Iterable[list[Result]], out: Path | None, summary: bool) ->
         Console().print(layout.summary(tally))
     if not tally.clusters:
         cause = f"; the last: {layout.describe(tally.rejections[-1])}" if tally.rejections else ""
-        raise UserError(
-            f"nothing could be clustered, and {tally.counts['rejected']:,} records were rejected{cause}"
-        )
+        raise UserError(f"nothing could be clustered, and {tally.counts['rejected']:,} records were rejected{cause}")
     if tally.rejections and not summary:
-        logger.warning(
-            "%d rejected; the last: %s", tally.counts["rejected"], layout.describe(tally.rejections[-1])
-        )
+        logger.warning("%d rejected; the last: %s", tally.counts["rejected"], layout.describe(tally.rejections[-1]))
     return tally
 
 
-def _rows(record: Result) -> Iterator[dict[str, Any]]:
+def final_rows(record: Result) -> Iterator[dict[str, Any]]:
     """One for each final result."""
     if record["type"] == "assignment" and not record["provisional"]:
         yield record | {"method": "seqclu"}

@@ -62,9 +62,7 @@ def _section(group: str, method: str, clusters: Clusters, novel: int) -> list[Re
         if clusters.sketches:
             cells.append(sparkline(clusters.sketches.get(cluster, []), 20))
         if scores:
-            labels = [
-                (label, count) for (at, label), count in confusion.most_common() if at == cluster and label
-            ]
+            labels = [(label, count) for (at, label), count in confusion.most_common() if at == cluster and label]
             cells.append(", ".join(f"{printable(label)} ({count})" for label, count in labels[:2]))
         table.add_row(*map(Text, cells))
     unusual = ", ".join(

@@ -11,16 +11,12 @@ def printable(value: object) -> str:
     >>> printable("a\x1b[2J\n")
     'a\\x1b[2J\\n'
     """
-    return "".join(
-        character if character.isprintable() else ascii(character)[1:-1] for character in str(value)
-    )
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value))
 
 
 def spreadsheet_text(value: object) -> object:
     """With an apostrophe before text that a spreadsheet would run as a formula."""
-    is_formula = isinstance(value, str) and (
-        value[:1] in ("\t", "\r") or value.lstrip()[:1] in ("=", "+", "-", "@")
-    )
+    is_formula = isinstance(value, str) and (value[:1] in ("\t", "\r") or value.lstrip()[:1] in ("=", "+", "-", "@"))
     return f"'{value}" if is_formula and not str(value).removeprefix("-").isdecimal() else value
 
 

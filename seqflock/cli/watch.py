@@ -64,16 +64,12 @@ def _show_live(polls: Iterator[list[bytes]], place: Place, console: Console) -> 
 
 def _view(tally: Tally, place: Place, rates: list[float], height: int) -> RenderableType:
     rate = sum(rates[-10:]) / max(len(rates[-10:]), 1)
-    counts = (
-        ", ".join(f"{count:,} {kind}" for kind, count in tally.counts.most_common()) or "waiting for results"
-    )
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in tally.counts.most_common()) or "waiting for results"
     tallest = max((len(clusters.representatives) for clusters in tally.clusters.values()), default=0) + 5
     return Group(
         Text(f"{printable(place)}  {rate:,.0f} results/s  {sparkline([0, *rates], 30)}", "bold cyan"),
         Text(printable(counts) + "\n", "dim"),
-        summary(
-            tally, most_tables=max((height - 6 - len(tally.rejections) - len(tally.notices)) // tallest, 1)
-        ),
+        summary(tally, most_tables=max((height - 6 - len(tally.rejections) - len(tally.notices)) // tallest, 1)),
     )
 
 

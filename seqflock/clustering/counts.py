@@ -111,9 +111,7 @@ class WordCounts(Struct, eq=False, dict=True, tag="counts"):
     def _count(self, slots: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> int:
         grid = self.grid
         state = self.counts, self.tails, self.lengths
-        return count_words(
-            *state, slots, sizes, values, grid.centre, grid.scale, grid.alphabets, self.half_life
-        )
+        return count_words(*state, slots, sizes, values, grid.centre, grid.scale, grid.alphabets, self.half_life)
 
     def _widen_tails(self, needed: int) -> None:
         width = self.tails.shape[1]

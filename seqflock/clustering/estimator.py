@@ -31,9 +31,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         stored = self._parameters_of(self._state)
         others = {name: value for name, value in self.get_params().items() if name not in stored}
         parameters = {name: value if isinstance(value, int) else None for name, value in others.items()}
-        write_models(
-            Path(path), ModelFile({"default": self._models()}, parameters, getattr(self, "labels_", None))
-        )
+        write_models(Path(path), ModelFile({"default": self._models()}, parameters, getattr(self, "labels_", None)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], group: str | None = None) -> Self:
@@ -57,7 +55,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         return vars(self) | ({"_state": snapshot.dumps(self._models())} if hasattr(self, "_state") else {})
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         if "_state" in attributes:
             self._state = getattr(snapshot.loads(attributes["_state"], Models), self._method)
 

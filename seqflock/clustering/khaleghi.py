@@ -42,9 +42,7 @@ def separation(row: Row, representatives: list[int], k: int) -> float:
     """Algorithm 2's gamma: the least distance between two representatives, and 0 if there are fewer than k."""
     if len(representatives) < max(k, 2):
         return 0.0
-    return min(
-        float(row(first)[representatives[at + 1 :]].min()) for at, first in enumerate(representatives[:-1])
-    )
+    return min(float(row(first)[representatives[at + 1 :]].min()) for at, first in enumerate(representatives[:-1]))
 
 
 def offline_vote(row: Row, count: int, k: int) -> Vote:
@@ -80,8 +78,5 @@ def online_vote(row: Row, count: int, k: int) -> Vote | None:
 def cluster_distances(row: Row, vote: Vote) -> np.ndarray:
     """Line 12 of Algorithm 2: each sequence's weighted mean distance to each cluster's representatives."""
     return np.column_stack(
-        [
-            sum(weight * row(index) for index, weight in weights.items()) / sum(weights.values())
-            for weights in vote
-        ]
+        [sum(weight * row(index) for index, weight in weights.items()) / sum(weights.values()) for weights in vote]
     )

@@ -72,9 +72,7 @@ class Search:
         distances, means = self._measure(query, lanes, starts, sizes)
         best = int(self.remoteness(means).argmin())
         row, distance = distances[starts[best] : starts[best] + sizes[best]], float(means[best])
-        return Match(
-            best, distance, row, distance < self._clusters[best].mean_distance, False, len(distances)
-        )
+        return Match(best, distance, row, distance < self._clusters[best].mean_distance, False, len(distances))
 
     def approximately(self, query: np.ndarray) -> Match:
         """Definitions 8, 13 and 14: the other prototypes are asked only where the representatives leave doubt."""

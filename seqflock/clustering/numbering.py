@@ -4,9 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 
-def matching_numbers(
-    new: np.ndarray, old: np.ndarray, k: int, weights: np.ndarray | float = 1.0
-) -> np.ndarray:
+def matching_numbers(new: np.ndarray, old: np.ndarray, k: int, weights: np.ndarray | float = 1.0) -> np.ndarray:
     """For each of k new clusters, the number that leaves the most weight with its old one.
 
     An old number of -1 means none.

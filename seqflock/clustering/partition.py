@@ -32,9 +32,7 @@ def effective_band(settings: SeqCluSettings) -> float | None:
     return None if settings.band == 1 else settings.band
 
 
-def best_partition(
-    sample: list[Member], k: int | None, settings: SeqCluSettings, normalize: str
-) -> Partition:
+def best_partition(sample: list[Member], k: int | None, settings: SeqCluSettings, normalize: str) -> Partition:
     """For "auto": z-normalised, unless the values as they are show k groups clearly better.
 
     A k of None is chosen too.
@@ -45,9 +43,7 @@ def best_partition(
     for view in possible_views([member.values for member in sample], settings.band, normalize):
         distances = distance_matrix(sample, view, settings)
         spectrum = Spectrum(distances, same, k or min(MOST_AUTO_CLUSTERS, max(len(sample) // 8, 2)))
-        options.append(
-            Partition(view, k or spectrum.likely_count(MOST_AUTO_CLUSTERS), distances, same, spectrum)
-        )
+        options.append(Partition(view, k or spectrum.likely_count(MOST_AUTO_CLUSTERS), distances, same, spectrum))
 
     preferred, other = options[0], options[-1]
     if preferred.spectrum.distinct < max(preferred.k, 2):  # Shape alone cannot fill k clusters.

@@ -80,7 +80,8 @@ class ProcessModel(Struct, eq=False, dict=True):
     def update(self, keys: Sequence[int], segments: Sequence[np.ndarray]) -> None:
         """Append each segment to its sequence, in one kernel call for as many as need no other attention."""
         store = self.store = self.store or self._new_store(segments[0])
-        slot_of, slots, start = self._slots, [], 0
+        slots: list[int] = []
+        slot_of, start = self._slots, 0
         for at, key in enumerate(keys):
             self.samples += len(segments[at])
             if key not in slot_of or self.samples >= self.anchor_at_samples:

@@ -96,9 +96,7 @@ class SeqCluModel(Struct, eq=False, dict=True):
         del self.recent[: -self.sample_size // 3]
 
         query = self.view.prepare(values)
-        match = (
-            self._search.approximately(query) if self.settings.approximate else self._search.exactly(query)
-        )
+        match = self._search.approximately(query) if self.settings.approximate else self._search.exactly(query)
         self.dtws += match.dtws
         member.cluster = match.cluster
         if self._must_cluster_again(match, query):
@@ -131,14 +129,9 @@ class SeqCluModel(Struct, eq=False, dict=True):
         cluster = int(self._search.remoteness(distances).argmin()) if member.cluster < 0 else member.cluster
         return self._describe(member, cluster, float(distances[cluster]))
 
-    def _describe(
-        self, member: Member, cluster: int, distance: float, approximate: bool = False
-    ) -> Assignment:
+    def _describe(self, member: Member, cluster: int, distance: float, approximate: bool = False) -> Assignment:
         assert self.view
-        reported, novelty = (
-            distance * self.view.unit(self.settings.cost),
-            self.baselines[cluster].novelty(distance),
-        )
+        reported, novelty = (distance * self.view.unit(self.settings.cost), self.baselines[cluster].novelty(distance))
         return Assignment(member.name, member.arrival, cluster, reported, novelty, approximate)
 
     def _account(self, assignments: list[Assignment]) -> list[Assignment]:
@@ -203,12 +196,8 @@ class SeqCluModel(Struct, eq=False, dict=True):
         sample = self.recent
         partition = self._partition(sample)
         self.k = partition.k
-        distances = self._adopt(
-            sample, partition.spectrum.labels(self.k), partition.view, partition.distances
-        )
-        return self._account(
-            [self._describe(m, m.cluster, float(d)) for m, d in zip(sample, distances, strict=True)]
-        )
+        distances = self._adopt(sample, partition.spectrum.labels(self.k), partition.view, partition.distances)
+        return self._account([self._describe(m, m.cluster, float(d)) for m, d in zip(sample, distances, strict=True)])
 
     def _start_from_seeds(self, seeds: list[list[np.ndarray]]) -> None:
         """The paper's start: the first p sequences of each class are its prototypes."""
@@ -251,12 +240,7 @@ class SeqCluModel(Struct, eq=False, dict=True):
             self.review_at = self.arrivals + self.sample_size // 3
 
     def _adopt(
-        self,
-        sample: list[Member],
-        labels: np.ndarray,
-        view: View,
-        matrix: np.ndarray,
-        in_given_order: bool = False,
+        self, sample: list[Member], labels: np.ndarray, view: View, matrix: np.ndarray, in_given_order: bool = False
     ) -> np.ndarray:
         """Rebuild the clusters from a labelled sample. Returns each member's distance to its own."""
         self.clusters, distances = [], np.zeros(len(sample))

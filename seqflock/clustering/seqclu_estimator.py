@@ -126,9 +126,7 @@ class SeqClu(Estimator):
     @property
     def prototypes_(self) -> list[list[np.ndarray]]:
         """Each cluster's prototypes, as (time, channels) arrays in the data's units."""
-        return [
-            [member.values.copy() for member in cluster.prototypes] for cluster in self._started().clusters
-        ]
+        return [[member.values.copy() for member in cluster.prototypes] for cluster in self._started().clusters]
 
     @property
     def prototype_names_(self) -> list[list[str]]:

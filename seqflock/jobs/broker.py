@@ -28,19 +28,14 @@ class Broker(NamedTuple):
 
 @contextmanager
 def local_broker(
-    port: int = 0,
-    data: Path | None = None,
-    jar_folder: Path | None = None,
-    overrides: Mapping[str, str] | None = None,
+    port: int = 0, data: Path | None = None, jar_folder: Path | None = None, overrides: Mapping[str, str] | None = None
 ) -> Iterator[Broker]:
     """Without `data`, the topics are deleted on exit. `overrides` are Kafka's own settings."""
     executable, port = java(), free_port(port)
     classpath = os.pathsep.join(map(str, jars("broker", jar_folder)))
     launch = [executable, "-Xmx1g", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-cp", classpath]
     with ExitStack() as stack:
-        folder = (
-            data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqflock-kafka-")))
-        ).resolve()
+        folder = (data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqflock-kafka-")))).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         try:
             stack.enter_context(FileLock(folder / "broker.lock", timeout=0))
@@ -51,20 +46,12 @@ def local_broker(
         log = stack.enter_context(log_path.open("wb"))
         if not (folder / "topics" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            formatting = [
-                "kafka.tools.StorageTool",
-                "format",
-                f"--cluster-id={cluster}",
-                "--config",
-                str(settings),
-            ]
+            formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", str(settings)]
             with child([*launch, "-XX:TieredStopAtLevel=1", *formatting], log) as process:
                 if process.wait():
                     raise _failure(log_path)
         # Topics that are about to be deleted need no orderly shutdown.
-        process = stack.enter_context(
-            child([*launch, "kafka.Kafka", str(settings)], log, patience=30 if data else 0)
-        )
+        process = stack.enter_context(child([*launch, "kafka.Kafka", str(settings)], log, patience=30 if data else 0))
         _await_start(process, log_path)
         yield Broker(f"{LOOPBACK}:{port}", process, log_path)
 
@@ -101,9 +88,7 @@ def _properties(port: int, topics: Path, overrides: Mapping[str, str]) -> str:
 def _escaped(value: str) -> str:
     """Java reads a properties file as Latin-1 with UTF-16 escapes."""
     units = value.encode("utf-16-be").hex(" ", 2).split()
-    return "".join(
-        chr(int(unit, 16)) if "0020" <= unit < "007f" and unit != "005c" else f"\\u{unit}" for unit in units
-    )
+    return "".join(chr(int(unit, 16)) if "0020" <= unit < "007f" and unit != "005c" else f"\\u{unit}" for unit in units)
 
 
 def _await_start(process: subprocess.Popen[bytes], log: Path) -> None:
@@ -116,9 +101,5 @@ def _await_start(process: subprocess.Popen[bytes], log: Path) -> None:
 
 def _failure(log: Path) -> UserError:
     lines = log.read_text(errors="replace").splitlines()
-    causes = (
-        [line for line in lines if "Exception" in line and not line.startswith("\t")]
-        or lines
-        or ["no output"]
-    )
+    causes = [line for line in lines if "Exception" in line and not line.startswith("\t")] or lines or ["no output"]
     return UserError(f"Kafka stopped: {causes[-1][:300]}")

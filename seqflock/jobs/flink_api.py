@@ -32,10 +32,7 @@ class FlinkJob:
     def stop(self, savepoints: str, drain: bool, seconds: float) -> bool:
         """Stop with a savepoint. Draining ends the input first. False if that did not work in time."""
         body = {"targetDirectory": savepoints, "drain": drain, "formatType": "CANONICAL"}
-        request, deadline = (
-            self._call("POST", "stop", json=body).get("request-id"),
-            time.monotonic() + seconds,
-        )
+        request, deadline = (self._call("POST", "stop", json=body).get("request-id"), time.monotonic() + seconds)
         while request and time.monotonic() < deadline:
             answer = self._call("GET", f"savepoints/{request}")
             if answer.get("status", {}).get("id") != "IN_PROGRESS":

@@ -63,9 +63,7 @@ class StateFolder:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise UserError(
-                f"another job is running on {self.path}: stop it, or choose another --state"
-            ) from None
+            raise UserError(f"another job is running on {self.path}: stop it, or choose another --state") from None
         try:
             yield
         finally:

@@ -43,20 +43,14 @@ def build(
     # One reader keeps a file's order.
     environment.set_parallelism(parallelism if isinstance(source, KafkaSource) else 1)
     tables = StreamTableEnvironment.create(environment)
-    records = (
-        _kafka_records(tables, source)
-        if isinstance(source, KafkaSource)
-        else _spooled_records(tables, source)
+    records = _kafka_records(tables, source) if isinstance(source, KafkaSource) else _spooled_records(tables, source)
+    batches = workarounds.keyed_by_first_field(
+        tables.to_append_stream(_batched(records), Types.ROW([Types.STRING(), BYTES]))
     )
-    batches = workarounds.keyed_by_first_field(tables.to_append_stream(_batched(records), Types.ROW([Types.STRING(), BYTES])))
     output_type = (
-        Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES])
-        if isinstance(sink, KafkaSink)
-        else Types.STRING()
+        Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES]) if isinstance(sink, KafkaSink) else Types.STRING()
     )
-    results = (
-        batches.process(function, output_type).uid("groups").name("seqflock").set_parallelism(parallelism)
-    )
+    results = batches.process(function, output_type).uid("groups").name("seqflock").set_parallelism(parallelism)
     if isinstance(sink, KafkaSink):
         _write_to_kafka(tables, results, sink)
     else:
@@ -76,9 +70,7 @@ def batch_by_group(places: Any, positions: Any, values: Any) -> Any:
 
 
 def _batched(records: Table) -> Table:
-    pair = DataTypes.ROW(
-        [DataTypes.FIELD("key", DataTypes.STRING()), DataTypes.FIELD("batch", DataTypes.BYTES())]
-    )
+    pair = DataTypes.ROW([DataTypes.FIELD("key", DataTypes.STRING()), DataTypes.FIELD("batch", DataTypes.BYTES())])
     # Were it deterministic, the planner would call it again for each use of its result.
     batching = udf(batch_by_group, result_type=pair, func_type="pandas", deterministic=False)
     return (
@@ -93,9 +85,7 @@ def _descriptor(kafka: Kafka, schema: Any, options: dict[str, str]) -> TableDesc
     properties = {"bootstrap.servers": kafka.topic.servers, **kafka.security.for_java()}
     options = options | {"topic": kafka.topic.name, "value.format": "raw"}
     builder = TableDescriptor.for_connector("kafka").schema(schema.build())
-    for name, value in (
-        options | {f"properties.{name}": value for name, value in properties.items()}
-    ).items():
+    for name, value in (options | {f"properties.{name}": value for name, value in properties.items()}).items():
         builder.option(name, value)
     return builder.build()
 
@@ -120,9 +110,7 @@ def _kafka_records(tables: StreamTableEnvironment, source: KafkaSource) -> Table
 
 def _spooled_records(tables: StreamTableEnvironment, folder: Path) -> Table:
     schema = Schema.new_builder().column("place", DataTypes.STRING()).column("position", DataTypes.BIGINT())
-    descriptor = TableDescriptor.for_connector("filesystem").schema(
-        schema.column("value", DataTypes.BYTES()).build()
-    )
+    descriptor = TableDescriptor.for_connector("filesystem").schema(schema.column("value", DataTypes.BYTES()).build())
     return tables.from_descriptor(descriptor.option("path", f"file://{folder}").format("json").build())
 
 

@@ -29,9 +29,7 @@ def jars(bundle: str, folder: Path | None = None) -> list[Path]:
         cache.mkdir(parents=True, exist_ok=True)
         console = Console(stderr=True)
         console.print(
-            f"Fetching {len(missing)} jar(s) for the Kafka {bundle} into {cache}",
-            markup=False,
-            soft_wrap=True,
+            f"Fetching {len(missing)} jar(s) for the Kafka {bundle} into {cache}", markup=False, soft_wrap=True
         )
         progress = Progress(BarColumn(), MofNCompleteColumn(), console=console, transient=True)
         with FileLock(cache / ".lock"), progress:
@@ -67,9 +65,7 @@ def _download(coordinates: str, sha256: str, path: Path) -> None:
             f"cannot fetch {coordinates} ({cause}): set SEQFLOCK_MAVEN_URL to a mirror, or give a folder with --jars"
         ) from None
     if hashlib.sha256(response.content).hexdigest() != sha256:
-        raise UserError(
-            f"the download of {coordinates} does not match its pinned SHA-256 sum, so it was discarded"
-        )
+        raise UserError(f"the download of {coordinates} does not match its pinned SHA-256 sum, so it was discarded")
     partial = path.with_suffix(".partial")
     partial.write_bytes(response.content)
     partial.replace(path)

@@ -41,9 +41,7 @@ def free_port(wanted: int = 0) -> int:
         try:
             probe.bind((LOOPBACK, wanted))
         except (OSError, OverflowError):
-            raise UserError(
-                f"port {wanted} is taken or not allowed: stop what uses it, or choose another"
-            ) from None
+            raise UserError(f"port {wanted} is taken or not allowed: stop what uses it, or choose another") from None
         return probe.getsockname()[1]
 
 

@@ -53,25 +53,19 @@ class Kafka:
                     admin.create_topics([self.topic.name])
                 admin.wait_for_topics([self.topic.name])
             return [
-                partition["partition_index"]
-                for partition in admin.describe_topics([self.topic.name])[0]["partitions"]
+                partition["partition_index"] for partition in admin.describe_topics([self.topic.name])[0]["partitions"]
             ]
 
     def offsets(self, latest: bool) -> dict[int, int]:
         spec = OffsetSpec.LATEST if latest else OffsetSpec.EARLIEST
         wanted = {TopicPartition(self.topic.name, partition): spec for partition in self.ensure_topic()}
         with self.client(KafkaAdminClient) as admin:
-            return {
-                key.partition: found.offset for key, found in admin.list_partition_offsets(wanted).items()
-            }
+            return {key.partition: found.offset for key, found in admin.list_partition_offsets(wanted).items()}
 
     def commit_offsets(self, group: str, offsets: Mapping[int, int]) -> None:
         with self.client(KafkaConsumer, group_id=group, enable_auto_commit=False) as consumer:
             consumer.commit(
-                {
-                    TopicPartition(self.topic.name, key): OffsetAndMetadata(at, "", -1)
-                    for key, at in offsets.items()
-                }
+                {TopicPartition(self.topic.name, key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
             )
 
     def has_read(self, group: str, ends: Mapping[int, int]) -> bool:
@@ -86,11 +80,7 @@ class Kafka:
             )
 
     def consumer(self, **settings: Any) -> Any:
-        fixed = {
-            "isolation_level": "read_committed",
-            "enable_auto_commit": False,
-            "auto_offset_reset": "earliest",
-        }
+        fixed = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
         return self.client(KafkaConsumer, **fixed, **settings)
 
     def read(self, follow: bool, from_latest: bool = False) -> Iterator[list[bytes]]:
@@ -108,10 +98,7 @@ class Kafka:
     def transaction_limit_ms(self) -> int:
         """The longest transaction that the broker allows."""
         with self.client(KafkaAdminClient) as admin, suppress(errors.KafkaError, KeyError):
-            broker, name = (
-                str(admin.describe_cluster()["brokers"][0]["broker_id"]),
-                "transaction.max.timeout.ms",
-            )
+            broker, name = (str(admin.describe_cluster()["brokers"][0]["broker_id"]), "transaction.max.timeout.ms")
             found = admin.describe_configs(
                 [ConfigResource(ConfigResourceType.BROKER, broker, [name])], config_filter="all"
             )

@@ -29,9 +29,7 @@ def fixed_settings(settings: Settings, source: Place, sink: Place) -> dict[str, 
 def check_fit(manifest: Manifest, fixed: dict[str, Any], bounded: bool, folder: StateFolder) -> None:
     way_out = "or start over with --fresh"
     if manifest.finished:
-        raise UserError(
-            f"the job in {folder.path} reached the end of its input: use another --state, {way_out}"
-        )
+        raise UserError(f"the job in {folder.path} reached the end of its input: use another --state, {way_out}")
     changes = [
         f"{'k (n_clusters)' if name == 'n_clusters' else name} is {fixed[name]}, but was {stored}"
         for name, stored in manifest.fixed.items()
@@ -40,14 +38,10 @@ def check_fit(manifest: Manifest, fixed: dict[str, Any], bounded: bool, folder: 
     if manifest.bounded and not bounded:
         changes.append("bounded is False, but was True")
     if changes:
-        raise UserError(
-            f"the state in {folder.path} does not fit: {'; '.join(changes)}. Restore that, {way_out}"
-        )
+        raise UserError(f"the state in {folder.path} does not fit: {'; '.join(changes)}. Restore that, {way_out}")
 
 
-def restore_point(
-    manifest: Manifest, folder: StateFolder, sink: Kafka | None, timeout_ms: int
-) -> RestorePoint | None:
+def restore_point(manifest: Manifest, folder: StateFolder, sink: Kafka | None, timeout_ms: int) -> RestorePoint | None:
     """The newest checkpoint whose output, and all before it, is committed or still can be.
 
     Flink only logs a transaction that the broker has aborted, and goes on without its output. Going back to
@@ -55,16 +49,11 @@ def restore_point(
     """
     points = folder.restore_points()
     if manifest.checkpointed and not points:
-        raise UserError(
-            f"the checkpoints in {folder.path} are gone: put them back, or start over with --fresh"
-        )
+        raise UserError(f"the checkpoints in {folder.path} are gone: put them back, or start over with --fresh")
     if not sink:
         return points[-1] if points else None
 
-    fates = [
-        {sink.transaction_fate(name, timeout_ms) for name in point.transactions(manifest.id)}
-        for point in points
-    ]
+    fates = [{sink.transaction_fate(name, timeout_ms) for name in point.transactions(manifest.id)} for point in points]
     usable = next((at for at, fate in enumerate(fates) if "aborted" in fate), len(points))
     if usable < len(points):
         if usable == 0 and points[0].number > 1:
@@ -72,9 +61,7 @@ def restore_point(
                 f"Kafka aborted output of checkpoint {points[0].number} after its transaction timeout, and no "
                 "earlier checkpoint is left to make it again: start over with --fresh"
             )
-        logger.warning(
-            "Kafka aborted the output of checkpoint %d; going back to make it again.", points[usable].number
-        )
+        logger.warning("Kafka aborted the output of checkpoint %d; going back to make it again.", points[usable].number)
         manifest.checkpointed = usable > 0
     elif points and "forgotten" in fates[-1] and points[-1].path.parent != folder.savepoints:
         logger.warning(

@@ -26,9 +26,7 @@ from seqflock.settings import ReadOptions, Settings
 RETAINED_CHECKPOINTS = 5
 
 _EMBEDDED = {
-    **dict.fromkeys(
-        ["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK
-    ),
+    **dict.fromkeys(["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK),
     **dict.fromkeys(["taskmanager.host", "taskmanager.bind-host"], LOOPBACK),
     "rest.bind-port": "0",
     "web.submit.enable": "false",
@@ -60,9 +58,7 @@ class Job:
         self._check()
         with ExitStack() as stack:
             scratch = Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="seqflock-", ignore_cleanup_errors=True)
-                )
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="seqflock-", ignore_cleanup_errors=True))
             )
             folder = StateFolder(Path(self.options.state or scratch / "state"))
             stack.enter_context(folder.locked())
@@ -83,9 +79,7 @@ class Job:
 
     def _check(self) -> None:
         require_flink()
-        source, sink = (
-            place if isinstance(place, Topic) else place.resolve() for place in (self.source, self.sink)
-        )
+        source, sink = (place if isinstance(place, Topic) else place.resolve() for place in (self.source, self.sink))
         if source == sink:
             raise UserError("the input and the output are the same place")
         if isinstance(source, Path) and str(self.source) != "-" and not source.exists():
@@ -131,9 +125,7 @@ class Job:
         if isinstance(self.sink, Path) and point is None:
             self.sink.write_bytes(b"")
 
-    def _submit(
-        self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None, timeout_ms: int
-    ) -> FlinkJob:
+    def _submit(self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None, timeout_ms: int) -> FlinkJob:
         from seqflock.jobs import graph
         from seqflock.operators.function import ClusterGroups
 
@@ -150,9 +142,7 @@ class Job:
         graph.build(
             environment,
             graph.KafkaSource(source, manifest.id, manifest.bounded) if source else folder.input,
-            ClusterGroups(
-                self.settings, options.emit_every, options.expire, options.cache_mb, as_text=not sink
-            ),
+            ClusterGroups(self.settings, options.emit_every, options.expire, options.cache_mb, as_text=not sink),
             options.parallelism,
             graph.KafkaSink(sink, manifest.transaction_prefix, timeout_ms) if sink else folder.output,
             f"sink-{manifest.sink_generation}",
@@ -161,9 +151,7 @@ class Job:
         folder.write(manifest)
         workarounds.submit(environment)
         logger.info(
-            "%s; Flink's web UI is at http://%s",
-            f"Resuming from {point.path}" if point else "Started",
-            address,
+            "%s; Flink's web UI is at http://%s", f"Resuming from {point.path}" if point else "Started", address
         )
         return job
 
@@ -192,19 +180,13 @@ class Job:
         }
         if point:
             settings["execution.state-recovery.path"] = f"file://{point.path}"
-            settings["execution.state-recovery.ignore-unclaimed-state"] = str(
-                manifest.sink_generation > 0
-            ).lower()
+            settings["execution.state-recovery.ignore-unclaimed-state"] = str(manifest.sink_generation > 0).lower()
         return settings
 
-    def _see_through(
-        self, job: FlinkJob, manifest: Manifest, folder: StateFolder, stall_seconds: float
-    ) -> bool:
+    def _see_through(self, job: FlinkJob, manifest: Manifest, folder: StateFolder, stall_seconds: float) -> bool:
         source = self._kafka(self.source)
         # A source that was started without an end cannot be given one, so this job is drained at that point.
-        ends = (
-            source.offsets(latest=True) if source and self.options.bounded and not manifest.bounded else None
-        )
+        ends = source.offsets(latest=True) if source and self.options.bounded and not manifest.bounded else None
         pruned = False
 
         def on_progress(checkpoints: int) -> bool:

@@ -36,9 +36,7 @@ class Security(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:
             raise UserError(f"bad Kafka security setting: {error}".replace("$.", "")) from None
         if security.uses_sasl != bool(security.username and security.password):
-            raise UserError(
-                "a username and password go together with security_protocol SASL_SSL or SASL_PLAINTEXT"
-            )
+            raise UserError("a username and password go together with security_protocol SASL_SSL or SASL_PLAINTEXT")
         files = [file for file in (security.ca_file, security.cert_file, security.key_file) if file]
         if files and not security.security_protocol.endswith("SSL"):
             raise UserError("certificates need security_protocol SSL or SASL_SSL")
@@ -75,10 +73,7 @@ class Security(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 "sasl.jaas.config": f"{_SHADED}.{module} required {login};",
             }
         if self.ca_file:
-            properties |= {
-                "ssl.truststore.type": "PEM",
-                "ssl.truststore.certificates": Path(self.ca_file).read_text(),
-            }
+            properties |= {"ssl.truststore.type": "PEM", "ssl.truststore.certificates": Path(self.ca_file).read_text()}
         if self.cert_file and self.key_file:
             properties |= {
                 "ssl.keystore.type": "PEM",

@@ -26,12 +26,7 @@ _FATAL = {
 logger = logging.getLogger("seqflock")
 
 
-def supervise(
-    job: FlinkJob,
-    savepoints: str | None,
-    stall_seconds: float,
-    on_progress: Callable[[int], bool],
-) -> bool:
+def supervise(job: FlinkJob, savepoints: str | None, stall_seconds: float, on_progress: Callable[[int], bool]) -> bool:
     """True if the job reached the end of its input, and False if a signal stopped it.
 
     `on_progress` gets the number of completed checkpoints when it grows, and returns True to end the input.
@@ -65,11 +60,7 @@ def _first_signal_noted() -> Iterator[list[int]]:
 
 
 def _follow(
-    job: FlinkJob,
-    signals: list[int],
-    savepoints: str | None,
-    stall_seconds: float,
-    on_progress: Callable[[int], bool],
+    job: FlinkJob, signals: list[int], savepoints: str | None, stall_seconds: float, on_progress: Callable[[int], bool]
 ) -> bool:
     checkpoints, progressed_at, failed_at, failures = 0, time.time(), 0, 0
     while not signals:

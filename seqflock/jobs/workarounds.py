@@ -46,13 +46,9 @@ def write_loopback_jar(folder: Path) -> Path:
         )
     texts = (b"forAddress", f"(Ljava/net/SocketAddress;)L{_BUILDER};".encode())
     added = b"".join(struct.pack(">BH", 1, len(text)) + text for text in texts)
-    added += struct.pack(
-        ">BHH", 12, count, count + 1
-    )  # The name and type, then the method in forPort's class.
+    added += struct.pack(">BHH", 12, count, count + 1)  # The name and type, then the method in forPort's class.
     added += b"\x0a" + code[offsets[25] + 1 : offsets[25] + 3] + struct.pack(">H", count + 2)
-    body = code[at:].replace(
-        bytes.fromhex("b60018 b80019"), bytes.fromhex("000000 b8") + struct.pack(">H", count + 3)
-    )
+    body = code[at:].replace(bytes.fromhex("b60018 b80019"), bytes.fromhex("000000 b8") + struct.pack(">H", count + 3))
     path = folder / "beam-loopback.jar"
     with zipfile.ZipFile(path, "w") as jar:
         jar.writestr(_SERVER_FACTORY, code[:8] + struct.pack(">H", count + 4) + code[10:at] + added + body)
@@ -70,27 +66,14 @@ def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
     from pyflink import java_gateway
     from pyflink import pyflink_gateway_server as launcher
 
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("SEQFLOCK_KAFKA_")
-    }
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SEQFLOCK_KAFKA_")}
     port_file = scratch / "gateway-port"
-    environment |= {
-        "_PYFLINK_CONN_INFO_PATH": str(port_file),
-        "FLINK_LOG_DIR": str(scratch),
-        "TMPDIR": str(scratch),
-    }
+    environment |= {"_PYFLINK_CONN_INFO_PATH": str(port_file), "FLINK_LOG_DIR": str(scratch), "TMPDIR": str(scratch)}
     launcher.prepare_environment_variables(environment)
-    classpath = os.pathsep.join(
-        [str(write_loopback_jar(scratch)), launcher.construct_flink_classpath(environment)]
-    )
+    classpath = os.pathsep.join([str(write_loopback_jar(scratch)), launcher.construct_flink_classpath(environment)])
     command = [
         java(),
-        *(
-            "-Xmx2g",
-            "-XX:+UseSerialGC",
-            "-Djava.net.preferIPv4Stack=true",
-            "-XX:+IgnoreUnrecognizedVMOptions",
-        ),
+        *("-Xmx2g", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-XX:+IgnoreUnrecognizedVMOptions"),
         "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
         *launcher.get_jvm_opts(environment),
         *environment.get("JVM_ARGS", "").split(),
@@ -102,9 +85,7 @@ def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
     with log.open("ab") as output, child(command, output, environment, patience=0) as process:
         while not port_file.exists():
             if process.poll() is not None:
-                raise UserError(
-                    f"Flink's JVM did not start: {log.read_text(errors='replace').strip()[-300:]!r}"
-                )
+                raise UserError(f"Flink's JVM did not start: {log.read_text(errors='replace').strip()[-300:]!r}")
             time.sleep(0.05)
         os.environ["PYFLINK_GATEWAY_PORT"] = str(int.from_bytes(port_file.read_bytes()[:4]))
         gateway = java_gateway.get_gateway()

@@ -41,9 +41,7 @@ class Lanes:
         self.fill(out, query, np.array([[0, 0, len(query), 0]]), band, squared)
         return out[0]
 
-    def fill(
-        self, out: np.ndarray, queries: np.ndarray, tasks: np.ndarray, band: float | None, squared: bool
-    ) -> None:
+    def fill(self, out: np.ndarray, queries: np.ndarray, tasks: np.ndarray, band: float | None, squared: bool) -> None:
         """Run tasks of (row of `out`, start in `queries`, length, first pack to visit)."""
         sweep = _sweeper(self.dtype, self.channels == 1, squared, band is not None)
         sweep(out, queries, tasks, *self._packs, self.order, band or 0.0)
@@ -82,13 +80,7 @@ def _pack(
 
 @inlined
 def _band_rows(
-    centres: np.ndarray,
-    radii: np.ndarray,
-    top: int,
-    n: int,
-    lengths: np.ndarray,
-    reach: np.ndarray,
-    width: int,
+    centres: np.ndarray, radii: np.ndarray, top: int, n: int, lengths: np.ndarray, reach: np.ndarray, width: int
 ) -> None:
     """For ROWS query rows from `top`, each lane's columns j as |j - centre| < radius."""
     per_column = 1.0 / (2 * n)

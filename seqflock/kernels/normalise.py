@@ -27,7 +27,5 @@ def shifted_and_scaled(values: np.ndarray, centre: np.ndarray, scale: float) -> 
     out = np.empty(values.shape, np.float32)
     for step in range(len(values)):
         for channel in range(values.shape[1]):
-            out[step, channel] = min(
-                max((values[step, channel] - centre[channel]) / scale, -LARGEST), LARGEST
-            )
+            out[step, channel] = min(max((values[step, channel] - centre[channel]) / scale, -LARGEST), LARGEST)
     return out

@@ -43,12 +43,7 @@ def _symbol(alphabets: np.ndarray, channel: int, value: float) -> int:
 
 @inlined
 def _locate(
-    positions: np.ndarray,
-    at: int,
-    values: np.ndarray,
-    centre: np.ndarray,
-    scale: np.ndarray,
-    alphabets: np.ndarray,
+    positions: np.ndarray, at: int, values: np.ndarray, centre: np.ndarray, scale: np.ndarray, alphabets: np.ndarray
 ) -> None:
     """Write each value's symbol, or its cell at the finest level."""
     for channel in range(values.shape[1]):
@@ -64,13 +59,7 @@ def _locate(
 
 @inlined
 def _count(
-    tables: np.ndarray,
-    positions: np.ndarray,
-    old: int,
-    end: int,
-    scale: np.ndarray,
-    unit: int,
-    scratch: np.ndarray,
+    tables: np.ndarray, positions: np.ndarray, old: int, end: int, scale: np.ndarray, unit: int, scratch: np.ndarray
 ) -> None:
     """Count the words that end in positions[old:end]."""
     cells, hashes = scratch[0], scratch[1]

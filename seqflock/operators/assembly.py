@@ -130,9 +130,7 @@ class Assembler(Struct, eq=False):
             raise Rejection("bad-value", "values is empty, and the segment does not end its sequence")
         if steps and self.channels:
             if channels > 1 or not np.isnan(segment.values).all():
-                raise Rejection(
-                    "channels", f"the segment has {channels} channels, but its group has {self.channels}"
-                )
+                raise Rejection("channels", f"the segment has {channels} channels, but its group has {self.channels}")
             segment.values = np.full((steps, self.channels), np.nan)
 
     def _begin(self, segment: Segment, record: Record) -> Track | None:
@@ -147,12 +145,7 @@ class Assembler(Struct, eq=False):
             if stop <= ended.length:
                 return None
             start = ended.length
-        if (
-            segment.last
-            and not offset
-            and (segment.gaps or not len(values))
-            and np.isnan(values).all(0).any()
-        ):
+        if segment.last and not offset and (segment.gaps or not len(values)) and np.isnan(values).all(0).any():
             raise _all_missing()
         if (offset or 0) > (start + MAX_JUMP if start else MAX_FIRST_OFFSET):
             raise _too_far(offset or 0, start)
@@ -162,17 +155,13 @@ class Assembler(Struct, eq=False):
                 f"the group has {MAX_OPEN_SEQUENCES:,} open sequences: end them with `last`, or set `idle`",
             )
         occurrence = ended.occurrence + 1 if ended else 0
-        track = Track(
-            segment.sequence, self.keys, occurrence, _shortened(record), GapFiller(), None, start, start
-        )
+        track = Track(segment.sequence, self.keys, occurrence, _shortened(record), GapFiller(), None, start, start)
         self.open[track.name], self.keys = track, self.keys + 1
         if len(values):
             self.channels = values.shape[1]
         return track
 
-    def _advance(
-        self, track: Track, values: np.ndarray, gaps: bool, record: Record, listener: Listener
-    ) -> None:
+    def _advance(self, track: Track, values: np.ndarray, gaps: bool, record: Record, listener: Listener) -> None:
         self.channels = values.shape[1]
         self.horizon.remember(track.key, track.position, values)
         track.position += len(values)

@@ -23,9 +23,7 @@ EMISSION_SHARE = 0.1  # The most of a worker's time that goes to periodic result
 class ClusterGroups(KeyedProcessFunction):
     """Takes a group's packed records. Yields Row(group, result), or lines of results if `as_text`."""
 
-    def __init__(
-        self, settings: Settings, emit_every: float, expire: float, cache_mb: int, as_text: bool
-    ) -> None:
+    def __init__(self, settings: Settings, emit_every: float, expire: float, cache_mb: int, as_text: bool) -> None:
         self._settings, self._as_text = settings, as_text
         self._emit_every, self._expire, self._cache_bytes = emit_every, expire, cache_mb * 2**20
 
@@ -56,8 +54,7 @@ class ClusterGroups(KeyedProcessFunction):
             live.awaits_end = True
         # Many or large groups report less often, so that emission never crowds out the records.
         pause = max(
-            self._emit_every,
-            max(live.emission_seconds, self._emission_seconds * len(self._store)) / EMISSION_SHARE,
+            self._emit_every, max(live.emission_seconds, self._emission_seconds * len(self._store)) / EMISSION_SHARE
         )
         self._wake(live, ctx, now + pause)
         return self._output(name, results)
@@ -69,9 +66,7 @@ class ClusterGroups(KeyedProcessFunction):
         if not group.heard_at:  # A timer that outlived its group.
             self._store.forget(name)
             return iter(())
-        if ctx.time_domain() == TimeDomain.EVENT_TIME or (
-            self._expire and now >= group.heard_at + self._expire
-        ):
+        if ctx.time_domain() == TimeDomain.EVENT_TIME or (self._expire and now >= group.heard_at + self._expire):
             results = self._counted(live, group.finish)
             ctx.timer_service().delete_event_time_timer(END_OF_INPUT)
             self._store.forget(name)
@@ -107,9 +102,7 @@ class ClusterGroups(KeyedProcessFunction):
     def _count(self, name: str, amount: int) -> None:
         if name not in self._counters:
             metric, _, cause = name.partition(".")
-            self._counters[name] = (
-                self._metrics.add_group("cause", cause) if cause else self._metrics
-            ).counter(metric)
+            self._counters[name] = (self._metrics.add_group("cause", cause) if cause else self._metrics).counter(metric)
         self._counters[name].inc(amount)
 
     def _output(self, name: str, results: list[Result]) -> Iterator[Any]:

@@ -38,9 +38,7 @@ class Group(Struct, eq=False, dict=True):
         stream, k = settings.stream, settings.seqclu.n_clusters
         group = cls(name, stream.idle, Assembler(Horizon()), None, None)
         if stream.method != "process":
-            group.shapes = Shapes(
-                name, stream.window, stream.stride or stream.window, SeqCluModel.new(settings.seqclu)
-            )
+            group.shapes = Shapes(name, stream.window, stream.stride or stream.window, SeqCluModel.new(settings.seqclu))
             group.assembler.channels = group.shapes.model.channels
         if stream.method != "seqclu":
             group.processes = Processes(name, ProcessModel(settings.process, None if k == "auto" else k))
@@ -93,11 +91,7 @@ class Group(Struct, eq=False, dict=True):
         """An estimate of the memory in use."""
         assembler = self.assembler
         size = 5000 + 1000 * len(assembler.open) + 250 * len(assembler.horizon.ended)
-        size += (
-            8 * assembler.waiting_values
-            + assembler.horizon.recent_bytes
-            + 150 * len(assembler.horizon.recent)
-        )
+        size += 8 * assembler.waiting_values + assembler.horizon.recent_bytes + 150 * len(assembler.horizon.recent)
         if self.shapes:
             size += self.shapes.open_bytes + self.shapes.model.nbytes
         return size + (self.processes.model.nbytes if self.processes else 0)

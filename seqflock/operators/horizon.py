@@ -26,9 +26,7 @@ class Horizon(Struct):
     def remember(self, key: int, offset: int, values: np.ndarray) -> None:
         self.recent.append((key, offset, values.tobytes()))
         self.recent_bytes += values.nbytes
-        while len(self.recent) > RECENT_SEGMENTS or (
-            self.recent_bytes > RECENT_BYTES and len(self.recent) > 1
-        ):
+        while len(self.recent) > RECENT_SEGMENTS or (self.recent_bytes > RECENT_BYTES and len(self.recent) > 1):
             self.recent_bytes -= len(self.recent.pop(0)[2])
 
     def remember_end(self, name: str, ended: Ended) -> None:
@@ -49,6 +47,4 @@ class Horizon(Struct):
             known = np.frombuffer(data).reshape(-1, values.shape[1])[max(offset - start, 0) : stop - start]
             repeated = values[max(start - offset, 0) :][: len(known)]
             if not np.array_equal(known, repeated, equal_nan=True):
-                raise Rejection(
-                    "conflict", f"it repeats offsets from {max(offset, start)} on with other values"
-                )
+                raise Rejection("conflict", f"it repeats offsets from {max(offset, start)} on with other values")

@@ -48,10 +48,7 @@ class Processes(Struct, eq=False, dict=True):
             restarts = self.model.store.restarts if self.model.store else 0
             self.model.update(keys, segments)
             assert self.model.store
-            out += [
-                notice(self.group, "scale-changed", RESTARTED)
-                for _ in range(self.model.store.restarts - restarts)
-            ]
+            out += [notice(self.group, "scale-changed", RESTARTED) for _ in range(self.model.store.restarts - restarts)]
             del keys[:], segments[:]
 
     def end(self, track: Track, step: int, out: list[Result]) -> None:
@@ -76,12 +73,8 @@ class Processes(Struct, eq=False, dict=True):
         if self.model.k:
             self.reported_samples = self.model.samples
 
-    def _records(
-        self, clustering: Clustering, keys: list[int], step: int, ended: bool, final: bool
-    ) -> list[Result]:
-        representatives = [
-            None if key is None else self.identities[key].name for key in clustering.representatives
-        ]
+    def _records(self, clustering: Clustering, keys: list[int], step: int, ended: bool, final: bool) -> list[Result]:
+        representatives = [None if key is None else self.identities[key].name for key in clustering.representatives]
 
         def build(run: Sequence[int]) -> Result:
             identities = [self.identities[key] for key in run]

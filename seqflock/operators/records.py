@@ -19,10 +19,7 @@ NO_GROUP = ""  # The key of records whose group cannot be read.
 # "topic/partition/" and an offset, or "file:" and a line.
 Record = tuple[str, int, bytes | None]
 Label = (
-    Annotated[str, Meta(max_length=MAX_NAME_LENGTH)]
-    | bool
-    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-    | float
+    Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | bool | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float
 )
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)] | int
 Reading = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
@@ -68,18 +65,20 @@ class _Named(Struct, gc=False):
     sequence: Name
 
 
-_decode_envelope, _decode_flat, _decode_nested, _decode_address, _decode_name = (
-    msgspec.json.Decoder(kind).decode for kind in (Envelope, _Flat, _Nested, _Addressed, _Named)
-)
-_UNREADABLE = (ValueError, TypeError, RecursionError)  # Bad JSON or UTF-8, a null record, deep nesting.
+_decode_envelope = msgspec.json.Decoder(Envelope).decode
+_decode_flat = msgspec.json.Decoder(_Flat).decode
+_decode_nested = msgspec.json.Decoder(_Nested).decode
+_decode_address = msgspec.json.Decoder(_Addressed).decode
+_decode_name = msgspec.json.Decoder(_Named).decode
+_UNREADABLE = (ValueError, RecursionError)  # Bad JSON or UTF-8, or deep nesting.
 
 
 def group_of(raw: bytes | None) -> str:
     try:
-        group = _decode_address(raw).group
+        group = _decode_address(raw or b"").group
     except _UNREADABLE:
         return NO_GROUP
-    return DEFAULT_GROUP if group is None else group if type(group) is str else _number_as_name(group)
+    return DEFAULT_GROUP if group is None else group if isinstance(group, str) else _number_as_name(group)
 
 
 def decode(raw: bytes | None) -> Segment:
@@ -87,16 +86,14 @@ def decode(raw: bytes | None) -> Segment:
     if raw is None:
         raise Rejection("bad-json", "the record's value is null")
     if len(raw) > MAX_RECORD_BYTES:
-        raise Rejection(
-            "too-large", f"the record is over {MAX_RECORD_BYTES // 2**20} MiB: send shorter segments"
-        )
+        raise Rejection("too-large", f"the record is over {MAX_RECORD_BYTES // 2**20} MiB: send shorter segments")
     try:
-        record = _decode_flat(raw)
+        record: Envelope = _decode_flat(raw)
         values, gaps = np.array(record.values).reshape(-1, 1), False
     except _UNREADABLE:
         record, values = _decode_channels(raw)
         gaps = bool(np.isnan(values).any())
-    name = record.sequence if type(record.sequence) is str else _number_as_name(record.sequence)
+    name = record.sequence if isinstance(record.sequence, str) else _number_as_name(record.sequence)
     if not name or (type(record.group) is int and not _number_as_name(record.group)):
         raise Rejection("bad-field", f"a name is over {MAX_NAME_LENGTH} characters long")
     return Segment(name, values, gaps, record.offset, bool(record.last), record.label)

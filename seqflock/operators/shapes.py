@@ -53,10 +53,7 @@ class Shapes(Struct, eq=False):
         while self.window and len(held.data) >= self.window * step_bytes:
             self._assign(track, held.data[: self.window * step_bytes], held.passed, out)
             del held.data[: self.stride * step_bytes]
-            held.passed, self.open_bytes = (
-                held.passed + self.stride,
-                self.open_bytes - self.stride * step_bytes,
-            )
+            held.passed, self.open_bytes = (held.passed + self.stride, self.open_bytes - self.stride * step_bytes)
         if len(held.data) > MAX_SHAPE_LENGTH * step_bytes:
             self.open_bytes, held.data = self.open_bytes - len(held.data), None
             out.append(notice(self.group, "too-long", TOO_LONG, track.name))
@@ -83,7 +80,9 @@ class Shapes(Struct, eq=False):
         if self.waiting and max(self.waiting) >= self.reported_arrivals:
             for assignment in self.model.pending():
                 if assignment.arrival >= self.reported_arrivals:
-                    out.append(assignment_record(self.group, assignment, self.waiting[assignment.arrival], provisional=True))
+                    out.append(
+                        assignment_record(self.group, assignment, self.waiting[assignment.arrival], provisional=True)
+                    )
         if self.model.revision != self.reported_revision:
             out += self._prototypes(final=False)
 
@@ -93,22 +92,16 @@ class Shapes(Struct, eq=False):
 
     def _reasons_to_wait(self) -> dict[str, str]:
         if self.open and not self.model.arrivals:
-            return {
-                "no-sequence-ended": "SeqClu assigns ended sequences: send `last`, or set `window` or `idle`"
-            }
+            return {"no-sequence-ended": "SeqClu assigns ended sequences: send `last`, or set `window` or `idle`"}
         if self.model.view is None and self.model.arrivals:
             needed = self.model.warm_up_size
-            return {
-                "warming-up": f"assignments are provisional until {needed} sequences have ended (`warm_up`)"
-            }
+            return {"warming-up": f"assignments are provisional until {needed} sequences have ended (`warm_up`)"}
         return {}
 
     def _assign(self, track: Track, data: bytearray, passed: int, out: list[Result]) -> None:
         assert track.filler.latest is not None
         values = np.frombuffer(data).reshape(-1, track.filler.latest.shape[1]).copy()
-        self.waiting[self.model.arrivals] = Origin(
-            track.occurrence, track.start + passed, len(values), track.label
-        )
+        self.waiting[self.model.arrivals] = Origin(track.occurrence, track.start + passed, len(values), track.label)
         for assignment in self.model.update(track.name, values):
             out.append(assignment_record(self.group, assignment, self.waiting.pop(assignment.arrival)))
 
@@ -117,9 +110,7 @@ class Shapes(Struct, eq=False):
         normalize, cost = "z" if self.model.view.z else "none", _rounded(self.model.cost)
 
         def build(clusters: Sequence[Result]) -> Result:
-            return result(
-                "prototypes", self.group, final=final, normalize=normalize, cost=cost, clusters=clusters
-            )
+            return result("prototypes", self.group, final=final, normalize=normalize, cost=cost, clusters=clusters)
 
         return in_parts([[_portrait(*numbered) for numbered in enumerate(self.model.clusters)]], build)
 

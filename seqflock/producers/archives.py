@@ -30,9 +30,7 @@ def read_ts(path: Path, options: ReadOptions) -> Iterator[Item]:
                 if "@data" not in header:
                     raise UserError("a .ts file has only comments and @ lines before @data")
                 parts = (_STAMPED_VALUE.sub(r"\1", line) if header.get("@timestamps") else line).split(":")
-                label = (
-                    parts.pop().strip() if header.get("@classlabel") or header.get("@targetlabel") else None
-                )
+                label = parts.pop().strip() if header.get("@classlabel") or header.get("@targetlabel") else None
                 if not parts:
                     raise UserError("the header promises a label after a colon, and the row has none")
                 channels = [numbers(part.split(",")) for part in parts]
@@ -65,9 +63,7 @@ def read_arff(path: Path, options: ReadOptions) -> Iterator[Item]:
         values = np.array(row[relation].tolist()).T if relation else np.array([row[name] for name in steps])
         cell = row[label] if label in kinds else None
         yield Item(
-            f"{path.stem}-{index}",
-            trimmed(values),
-            as_label(cell.decode() if isinstance(cell, bytes) else cell),
+            f"{path.stem}-{index}", trimmed(values), as_label(cell.decode() if isinstance(cell, bytes) else cell)
         )
 
 
@@ -84,9 +80,7 @@ def read_npy(path: Path, options: ReadOptions) -> Iterator[Item]:
     if array.ndim == 1 or (array.ndim == 2 and options.layout == "long"):
         array = array[None]
     if array.ndim == 3 and options.axes == "auto" and array.shape[2] > array.shape[1]:
-        raise UserError(
-            f"shape {array.shape} has more channels than steps: set --axes channels-first or channels-last"
-        )
+        raise UserError(f"shape {array.shape} has more channels than steps: set --axes channels-first or channels-last")
     for index, values in enumerate(array):
         ordered = values.T if options.axes == "channels-first" else values
         yield Item(f"{path.stem}-{index}", trimmed(np.array(ordered, np.float64)))

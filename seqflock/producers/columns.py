@@ -11,9 +11,7 @@ from seqflock.settings import ReadOptions
 
 ROLE_NAMES = {
     "id": re.compile(r"(.*[_ .-])?id|sequence|seq|series|name|case|instance|entity|trial|recording"),
-    "time": re.compile(
-        r"t|ts|ds|(date|time)[_ ]?(time|stamp|point|step)?([_ (\[].*)?|year|day|step|frame|seconds?"
-    ),
+    "time": re.compile(r"t|ts|ds|(date|time)[_ ]?(time|stamp|point|step)?([_ (\[].*)?|year|day|step|frame|seconds?"),
     "label": re.compile(r"(class[_ ]?)?label|class|target|category|activity|(is_)?anomaly"),
 }
 _ROW_NUMBERS = re.compile(r"|index|unnamed: 0|__index_level_0__")
@@ -59,9 +57,8 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
     kinds = [_column_kind(head, at) for at in range(len(names))]
     stated = {role: getattr(options, f"{role}_column") for role in ROLE_NAMES}
     roles = {role: _position(name, keys) for role, name in stated.items() if name is not None}
-    values = (
-        [_position(name, keys) for name in options.value_columns.split(",")] if options.value_columns else []
-    )
+    wanted = options.value_columns.split(",") if options.value_columns else []
+    values = [at for name in wanted if (at := _position(name, keys)) is not None]
     free = [at for at in range(len(names)) if at not in values and at not in roles.values()]
 
     def settle(role: str, candidates: list[int]) -> None:
@@ -74,9 +71,7 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
         free.remove(candidates[0])
 
     for role in ("label", "time", "id"):
-        named = [
-            at for at in free if ROLE_NAMES[role].fullmatch(keys[at]) and not re.search(r"\d$", keys[at])
-        ]
+        named = [at for at in free if ROLE_NAMES[role].fullmatch(keys[at]) and not re.search(r"\d$", keys[at])]
         settle(role, named)
     settle("time", [at for at in free if kinds[at] == "date"])
     settle("id", [at for at in free if kinds[at] == "text"])
@@ -84,12 +79,8 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
     if not values:
         free = [at for at in free if not _ROW_NUMBERS.fullmatch(keys[at])]
         values = [at for at in free if kinds[at] in ("number", "missing")]
-        suspects = [
-            at for at in values if any(pattern.fullmatch(keys[at]) for pattern in ROLE_NAMES.values())
-        ]
-        suspects = [
-            at for at in free if at not in values or (at in suspects and not _TIME_STEP.fullmatch(keys[at]))
-        ]
+        suspects = [at for at in values if any(pattern.fullmatch(keys[at]) for pattern in ROLE_NAMES.values())]
+        suspects = [at for at in free if at not in values or (at in suspects and not _TIME_STEP.fullmatch(keys[at]))]
         if suspects and len(values) <= MOST_CHANNELS_GUESSED:
             raise UserError(
                 f"column {names[suspects[0]]!r} does not look like readings: list those with --value-columns, "
@@ -97,9 +88,7 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
             )
     if not values:
         raise UserError(f"no column holds numbers; the columns are {', '.join(map(repr, names[:10]))}")
-    found = Columns(
-        False, roles.get("id"), roles.get("time"), roles.get("label"), [at for at in values if at is not None]
-    )
+    found = Columns(False, roles.get("id"), roles.get("time"), roles.get("label"), values)
     wide = options.layout == "wide" or (options.layout == "auto" and _is_wide(found, keys, head))
     if not wide and found.id is None and "id" not in roles and not options.value_columns:
         _refuse_hidden_id(found, names, head)
@@ -158,11 +147,7 @@ def _is_wide(columns: Columns, keys: Sequence[str], head: Sequence[Sequence[Any]
         return True
     if len(value_keys) > MOST_CHANNELS_GUESSED and all(map(_NUMBERED.fullmatch, value_keys)):
         return True
-    if (
-        columns.id is not None
-        or len(value_keys) > MOST_CHANNELS_GUESSED
-        or all(map(_NUMBERED.fullmatch, value_keys))
-    ):
+    if columns.id is not None or len(value_keys) > MOST_CHANNELS_GUESSED or all(map(_NUMBERED.fullmatch, value_keys)):
         raise UserError("a row could be a sequence or a time step: set --layout wide or --layout long")
     return False
 
@@ -174,6 +159,4 @@ def _refuse_hidden_id(columns: Columns, names: Sequence[str], head: Sequence[Seq
     for at in columns.values:
         pairs = {(row[columns.time], row[at]) for row in head if at < len(row)}
         if len(pairs) == len(head) and 2 * len({value for _, value in pairs}) <= len(head):
-            raise UserError(
-                f"times repeat, and {names[at]!r} may name the sequences: set --id-column to it or to none"
-            )
+            raise UserError(f"times repeat, and {names[at]!r} may name the sequences: set --id-column to it or to none")

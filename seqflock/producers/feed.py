@@ -41,18 +41,14 @@ def read_entries(
     `verbatim` passes JSON Lines on as they are, just as a job would receive them from Kafka.
     """
     counts = {path: jsonl.count_whole_sequences(path) for path in paths if is_jsonl(path)}
-    unchanged = {
-        path for path, count in counts.items() if count is None or (verbatim and count <= MAX_OPEN_SEQUENCES)
-    }
+    unchanged = {path for path, count in counts.items() if count is None or (verbatim and count <= MAX_OPEN_SEQUENCES)}
     names: set[tuple[str | None, str]] = set()
 
     def entries(path: Path) -> Iterator[Entry]:
         if path in unchanged:
             yield from jsonl.read_records(path)
-        elif str(path) == STDIN and suffix_for(sys.stdin.buffer.peek(2**16)) == ".jsonl":  # type: ignore[attr-defined]
-            yield from jsonl.as_records(
-                io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape"), "stdin:"
-            )
+        elif str(path) == STDIN and suffix_for(sys.stdin.buffer.peek(2**16)) == ".jsonl":  # type: ignore[union-attr]
+            yield from jsonl.as_records(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape"), "stdin:")
         else:
             for entry in _whole_lines(path) if path in counts else _wholes(path, options):
                 yield (
@@ -69,12 +65,10 @@ def read_entries(
             yield from entries(path)
 
 
-def generated_entries(kind: str, classes: int, count: int, length: int, seed: int) -> Iterator[Entry]:
+def generated_entries(kind: str, classes: int, count: int, length: int, seed: int) -> Iterator[Whole]:
     from seqflock.producers.generators import generate
 
-    return (
-        Whole(f"{kind}:", at, item) for at, item in enumerate(generate(kind, classes, count, length, seed), 1)
-    )
+    return (Whole(f"{kind}:", at, item) for at, item in enumerate(generate(kind, classes, count, length, seed), 1))
 
 
 def to_records(
@@ -136,11 +130,7 @@ def _whole_lines(path: Path) -> Iterator[Entry]:
         except Rejection:
             yield record
         else:
-            yield (
-                Whole(*record[:2], jsonl.as_item(segment, group_of(record[2])))
-                if len(segment.values)
-                else record
-            )
+            yield (Whole(*record[:2], jsonl.as_item(segment, group_of(record[2]))) if len(segment.values) else record)
 
 
 def _renamed_if_taken(whole: Whole, names: set[tuple[str | None, str]]) -> Whole:

@@ -79,9 +79,7 @@ def _read_file(path: Path, options: ReadOptions) -> Iterator[Item]:
     if not path.exists():
         raise UserError(f"{path}: no such file")
     if path.suffix.lower() not in _READERS:
-        raise UserError(
-            f"{path}: cannot read {path.suffix or 'a file without a suffix'}; use {', '.join(_READERS)}"
-        )
+        raise UserError(f"{path}: cannot read {path.suffix or 'a file without a suffix'}; use {', '.join(_READERS)}")
     module, function = _READERS[path.suffix.lower()]
     reader: Callable[[Path, ReadOptions], Iterator[Item]] = getattr(
         import_module(f"seqflock.producers.{module}"), function
@@ -102,16 +100,12 @@ def _read_file(path: Path, options: ReadOptions) -> Iterator[Item]:
 def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Item]:
     """A recording is named by its path, and labelled by its subfolder."""
     visible = (
-        path
-        for path in folder.rglob("*")
-        if not any(part[0] in "._" for part in path.relative_to(folder).parts)
+        path for path in folder.rglob("*") if not any(part[0] in "._" for part in path.relative_to(folder).parts)
     )
     paths = sorted(
         path
         for path in visible
-        if path.is_file()
-        and path.suffix.lower() in _READERS
-        and path.stem.lower() not in ("readme", "license")
+        if path.is_file() and path.suffix.lower() in _READERS and path.stem.lower() not in ("readme", "license")
     )
     if not paths:
         raise UserError(f"{folder}: the folder holds no file of {', '.join(_READERS)}")

@@ -1,8 +1,8 @@
 """JSON Lines files of input records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -59,41 +59,55 @@ def as_item(segment: Segment, group: str) -> Item:
 
 def read_jsonl(path: Path, options: ReadOptions) -> Iterator[Item]:
     """Segments are put together as the job would. What it would reject is an error here."""
+
+    def refuse(rejection: Rejection, record: Record) -> None:
+        raise UserError(f"line {record[1]}: {rejection.reason}")
+
     whole = count_whole_sequences(path) is not None
+    return (assembled.item for assembled in assemble(read_records(path), refuse, whole))
+
+
+class Assembled(NamedTuple):
+    group: str
+    occurrence: int
+    start: int
+    item: Item
+
+
+def assemble(
+    records: Iterable[Record], reject: Callable[[Rejection, Record], None], whole: bool = False
+) -> Iterator[Assembled]:
+    """Whole sequences in the order in which they end, with NaN for missing readings."""
+    done: list[Assembled] = []
     groups: dict[str, _Collector] = {}
-    for record in read_records(path):
+    for record in records:
         name = group_of(record[2])
-        group = groups.get(name) or groups.setdefault(name, _Collector(name))
+        group = groups.get(name) or groups.setdefault(name, _Collector(name, done, reject))
         try:
             segment = decode(record[2])
         except Rejection as rejection:
-            group.reject(rejection, record)
-        segment.last, segment.gaps = segment.last or whole, False  # Missing readings stay NaN.
+            reject(rejection, record)
+            continue
+        segment.last, segment.gaps = segment.last or whole, False
         group.assembler.accept(segment, record, 0.0, group)
-        yield from group.take()
+        yield from done
+        done.clear()
     for group in groups.values():
         group.assembler.end_silent(np.inf, group)
-        yield from group.take()
+    yield from done
 
 
 class _Collector:
-    def __init__(self, group: str) -> None:
-        self.assembler, self._group = Assembler(Horizon()), group
+    def __init__(self, group: str, done: list[Assembled], reject: Callable[[Rejection, Record], None]) -> None:
+        self.assembler, self._group, self._done, self._reject = Assembler(Horizon()), group, done, reject
         self._pieces: dict[int, list[np.ndarray]] = {}
-        self._done: list[Item] = []
 
     def extend(self, track: Track, values: np.ndarray, record: Record) -> None:
         self._pieces.setdefault(track.key, []).append(values)
 
     def end(self, track: Track) -> None:
-        whole = Segment(
-            track.name, np.concatenate(self._pieces.pop(track.key)), False, None, True, track.label
-        )
-        self._done.append(as_item(whole, self._group))
+        whole = Segment(track.name, np.concatenate(self._pieces.pop(track.key)), False, None, True, track.label)
+        self._done.append(Assembled(self._group, track.occurrence, track.start, as_item(whole, self._group)))
 
     def reject(self, rejection: Rejection, record: Record) -> None:
-        raise UserError(f"line {record[1]}: {rejection.reason}")
-
-    def take(self) -> list[Item]:
-        done, self._done = self._done, []
-        return done
+        self._reject(rejection, record)

@@ -31,9 +31,7 @@ class Table(NamedTuple):
 def read_long(table: Table, columns: Columns, time_format: str | None) -> Iterator[Item]:
     """One sequence for each id, in order of first appearance. Without ids, the table is one recording."""
     parameters = [time_format] if time_format and columns.time is not None else []
-    for name, steps in groupby(
-        table.rows(_query(table, columns, bool(parameters)), parameters), itemgetter(0)
-    ):
+    for name, steps in groupby(table.rows(_query(table, columns, bool(parameters)), parameters), itemgetter(0)):
         _, times, rows, labels, faults, bad_times, *channels = zip(*steps, strict=True)
         if columns.id is not None and not name:
             raise UserError(f"data row {rows[0]} has no {table.names[columns.id]!r}")

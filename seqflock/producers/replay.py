@@ -36,9 +36,7 @@ def send(records: Iterable[Record], place: Place, security: Security, rate: floa
                 )
             if group not in routes:  # Hashing a key in Python costs as much as sending its record.
                 routes[group] = partitions[(murmur2(group.encode()) & 0x7FFFFFFF) % len(partitions)]
-            producer.send(place.name, raw, group.encode(), partition=routes[group]).add_errback(
-                failures.append
-            )
+            producer.send(place.name, raw, group.encode(), partition=routes[group]).add_errback(failures.append)
             count, unflushed = count + 1, unflushed + size + 1000
             if unflushed > IN_FLIGHT_BYTES:
                 producer.flush()

@@ -55,9 +55,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[Item]:
                 csv.writer(copy).writerows(row for _, row in rows)
             types = {f"c{at}": "VARCHAR" for at in range(len(names))}
             relation = database.read_csv(copy.name, columns=types, auto_detect=False, escapechar='"')
-            yield from read_long(
-                Table(database, relation, names, path.stem, commas), columns, options.time_format
-            )
+            yield from read_long(Table(database, relation, names, path.stem, commas), columns, options.time_format)
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Item]:
@@ -100,9 +98,7 @@ def _read_table(table: Table, options: ReadOptions) -> Iterator[Item]:
 
 def _delimiter(lines: list[str]) -> str:
     """The first that most lines hold. Spaces separate only where there is no other."""
-    return next(
-        (mark for mark in DELIMITERS + " " if 2 * sum(mark in line for line in lines) > len(lines)), ","
-    )
+    return next((mark for mark in DELIMITERS + " " if 2 * sum(mark in line for line in lines) > len(lines)), ",")
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -135,18 +131,14 @@ def _evened(rows: Rows, width: int) -> Iterator[tuple[int, list[str]]]:
         yield line, row if len(row) == width else [*row, *[""] * width][:width]  # type: ignore[misc]
 
 
-def _read_wide(
-    rows: Rows, columns: Columns, stem: str, commas: bool, to_the_end: bool = False
-) -> Iterator[Item]:
+def _read_wide(rows: Rows, columns: Columns, stem: str, commas: bool, to_the_end: bool = False) -> Iterator[Item]:
     for index, (line, row) in enumerate(rows):
         try:
             cells = row[columns.values[0] :] if to_the_end else [row[at] for at in columns.values]
             name = f"{stem}-{index}" if columns.id is None else row[columns.id]
             if name is None or not str(name).strip():
                 raise UserError("the row has no id")
-            label = (
-                None if columns.label is None or columns.label >= len(row) else as_label(row[columns.label])
-            )
+            label = None if columns.label is None or columns.label >= len(row) else as_label(row[columns.label])
             yield Item(str(name).strip(), trimmed(numbers(cells, commas)), label)
         except UserError as error:
             raise UserError(f"line {line}: {error}") from None

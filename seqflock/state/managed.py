@@ -114,8 +114,7 @@ class GroupStore:
         live.stored_bytes = live.snapshot_bytes + live.log_bytes
         self._count(live, 1)
         while (
-            self.memory > self._cache_bytes
-            and (oldest := next(iter(self._cache), live.group.name)) != live.group.name
+            self.memory > self._cache_bytes and (oldest := next(iter(self._cache), live.group.name)) != live.group.name
         ):
             self._uncache(oldest)
 

@@ -5,7 +5,6 @@
 The MessagePack is a struct's fields by name. An array is [dtype, shape, bytes], little-endian.
 """
 
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,9 +41,7 @@ def loads(data: bytes, kind: type[T]) -> T:
 
 def check_version(version: int) -> None:
     if version != VERSION:
-        raise StoredStateError(
-            f"it has format {version}, and this seqflock reads {VERSION}: it needs a newer one"
-        )
+        raise StoredStateError(f"it has format {version}, and this seqflock reads {VERSION}: it needs a newer one")
 
 
 def pack(value: Any) -> bytes:
@@ -53,7 +50,7 @@ def pack(value: Any) -> bytes:
 
 def unpack(data: bytes, kind: type[T]) -> T:
     try:
-        return _decoder(kind).decode(data)
+        return msgspec.msgpack.decode(data, type=kind, dec_hook=_to_array)
     except msgspec.DecodeError as error:
         raise StoredStateError(f"it is damaged, or holds another kind of model: {error}") from None
 
@@ -65,17 +62,12 @@ def write_file(path: Path, data: bytes) -> None:
     partial.replace(path)
 
 
-@cache
-def _decoder(kind: Any) -> msgspec.msgpack.Decoder:
-    return msgspec.msgpack.Decoder(kind, dec_hook=_to_array)
-
-
 def _from_array(array: np.ndarray) -> tuple[str, tuple[int, ...], memoryview]:
     return array.dtype.str, array.shape, array.ravel().data
 
 
 def _to_array(_: type, stored: Any) -> np.ndarray:
     dtype, shape, data = stored
-    if dtype not in ("<f8", "<i4", "<i8"):
+    if dtype not in ("<f4", "<f8", "<i4", "<i8"):
         raise ValueError(f"arrays of type {dtype!r} are never stored")
     return np.frombuffer(data, dtype).reshape(shape).copy()
