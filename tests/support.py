@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seqflock import ProcessClustering
 from seqflock.cli.local import LocalRun
 from seqflock.producers.feed import generated_entries, to_records
 from seqflock.producers.generators import generate
@@ -32,6 +33,15 @@ def parsed(text):
 def data_set(kind, classes, count, length, seed=0):
     items = list(generate(kind, classes, count, length, seed))
     return [item.values for item in items], np.array([item.label for item in items])
+
+
+def streamed(sequences, k, size=100, **options):
+    model = ProcessClustering(k, **options)
+    for start in range(0, max(map(len, sequences)), size):
+        for name, values in enumerate(sequences):
+            if start < len(values):
+                model.update(name, values[start : start + size])
+    return model
 
 
 def segments(kind, classes, count, length, group, seed=0, size=32):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -79,7 +80,7 @@ def test_repeated_overlapping_and_shuffled_segments_give_the_sequence(seed):
     rng = random.Random(seed)
     values = [None if rng.random() < 0.1 else rng.random() for _ in range(59)] + [1.0]
     cuts = sorted({0, 60, *rng.sample(range(60), 8)})
-    spans = [*zip(cuts, cuts[1:], strict=False), *(sorted(rng.sample(range(61), 2)) for _ in range(8))]
+    spans = [*pairwise(cuts), *(sorted(rng.sample(range(61), 2)) for _ in range(8))]
     rng.shuffle(spans)
     records = [segment(values[start:stop], start, stop == 60) for start, stop in spans]
     (whole,) = assemble(as_records(records), lambda rejection, _: pytest.fail(rejection.reason))

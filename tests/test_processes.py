@@ -11,16 +11,7 @@ from seqflock.producers.generators import ar, das, markov
 from seqflock.scores import accuracy
 from seqflock.state import snapshot
 from tests import oracles
-from tests.support import data_set
-
-
-def streamed(sequences, k, size=100, **options):
-    model = ProcessClustering(k, **options)
-    for start in range(0, max(map(len, sequences)), size):
-        for name, values in enumerate(sequences):
-            if start < len(values):
-                model.update(name, values[start : start + size])
-    return model
+from tests.support import data_set, streamed
 
 
 def labels_of(model):

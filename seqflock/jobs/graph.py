@@ -54,7 +54,7 @@ def build(
     if isinstance(sink, KafkaSink):
         _write_to_kafka(tables, results, sink)
     else:
-        files = FileSink.for_row_format(sink.as_uri(), Encoder.simple_string_encoder())
+        files = FileSink.for_row_format(f"file://{sink}", Encoder.simple_string_encoder())
         results.sink_to(
             files.with_rolling_policy(RollingPolicy.on_checkpoint_rolling_policy()).build()
         ).set_parallelism(1)

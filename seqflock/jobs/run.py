@@ -25,7 +25,7 @@ from seqflock.settings import ReadOptions, Settings
 
 RETAINED_CHECKPOINTS = 5
 
-_EMBEDDED = {
+EMBEDDED = {
     **dict.fromkeys(["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK),
     **dict.fromkeys(["taskmanager.host", "taskmanager.bind-host"], LOOPBACK),
     "rest.bind-port": "0",
@@ -133,7 +133,7 @@ class Job:
         extra = dict(setting.split("=", 1) for setting in options.flink)
         address = (
             options.cluster
-            or f"{LOOPBACK}:{workarounds.start_embedded_cluster(_EMBEDDED | extra, options.parallelism)}"
+            or f"{LOOPBACK}:{workarounds.start_embedded_cluster(EMBEDDED | extra, options.parallelism)}"
         )
         job = FlinkJob(address, uuid.uuid4().hex)
         environment = workarounds.remote_environment(self._flink_settings(job, folder, point, manifest) | extra)

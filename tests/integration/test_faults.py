@@ -1,12 +1,19 @@
 """Whatever happens, the committed final results are those of an undisturbed run."""
 
+import re
 import signal
 from contextlib import contextmanager
 
+import pytest
+import requests
+from kafka import KafkaAdminClient
+
 from seqflock.jobs.broker import local_broker
+from seqflock.jobs.folder import StateFolder
 from seqflock.jobs.java import free_port
+from seqflock.jobs.kafka import Kafka
 from seqflock.jobs.places import Topic
-from tests.integration.harness import committed, exposed_sockets, mixed_stream, produce, wait_until
+from tests.integration.harness import PLAINTEXT, committed, exposed_sockets, mixed_stream, produce, wait_until
 from tests.integration.standalone import standalone_cluster
 from tests.support import final_results, run_locally, seqflock
 
@@ -69,18 +76,24 @@ def test_two_jobs_on_a_cluster_that_loses_a_taskmanager(topic, start, tmp_path):
             assert_undisturbed(sink)
 
 
-def test_a_broker_restart_an_outage_past_the_transaction_timeout_and_expired_input(start, tmp_path):
-    """These stop and configure the broker, so they have a local one of their own."""
-    port, state = free_port(), tmp_path / "state"
-    source, sink = (Topic(f"127.0.0.1:{port}", name) for name in ("in", "out"))
-    run = command(source, sink, state)
+@pytest.fixture
+def own_broker(tmp_path):
+    """Tests that stop or configure a broker have a local one to themselves. Leaving its block is a crash."""
+    port = free_port()
 
     @contextmanager
-    def broker():
-        with local_broker(port, tmp_path / "kafka") as running:
+    def broker(**overrides):
+        settings = {name.replace("_", "."): str(value) for name, value in overrides.items()}
+        with local_broker(port, tmp_path / "kafka", overrides=settings) as running:
             yield
             running.process.kill()
 
+    return broker, Topic(f"127.0.0.1:{port}", "in"), Topic(f"127.0.0.1:{port}", "out")
+
+
+def test_a_broker_restart_and_a_pause_in_which_kafka_forgets_the_transactions(own_broker, start, tmp_path):
+    broker, source, sink = own_broker
+    run = command(source, sink, tmp_path / "state")
     with broker():
         produce(source, QUARTERS[0])
         job = start(*run)
@@ -89,9 +102,36 @@ def test_a_broker_restart_an_outage_past_the_transaction_timeout_and_expired_inp
     with broker():
         job.until_assigned(sink, 550)
         produce(source, QUARTERS[2])
-        job.until_assigned(sink, 850)
-        assert job.process.poll() is None
+        job.until(lambda: len(committed(sink)) > 800)
         job.stop(signal.SIGTERM)
+    with broker(transactional_id_expiration_ms=5000, transaction_remove_expired_transaction_cleanup_interval_ms=500):
         produce(source, QUARTERS[3])
+        with Kafka(sink, PLAINTEXT).client(KafkaAdminClient) as admin:
+            wait_until(lambda: not any(admin.list_transactions().values()))
         seqflock(*run, "--bounded")
+        assert_undisturbed(sink)
+
+
+def test_output_that_kafka_aborts_after_its_timeout_is_made_again(own_broker, start, tmp_path):
+    broker, source, sink = own_broker
+    run, folder = command(source, sink, tmp_path / "state"), StateFolder(tmp_path / "state")
+    with broker(transaction_max_timeout_ms=40_000, transaction_abort_timed_out_transaction_cleanup_interval_ms=500):
+        produce(source, QUARTERS[0])
+        job = start(*run)
+        job.until_assigned(sink, 200)
+        job.stop()
+
+        # A savepoint commits nothing. It leaves what a crash between a checkpoint and its commit would.
+        produce(source, STREAM[len(QUARTERS[0]) :])
+        before = Kafka(sink, PLAINTEXT).offsets(latest=True)[0]
+        job = start(*run, "--flink", "execution.checkpointing.interval=1h")
+        job.until(lambda: Kafka(sink, PLAINTEXT).offsets(latest=True)[0] > before + 100)
+        url = f"{re.search('http://.*', job.output)[0]}/jobs/{folder.read().flink_job}/savepoints"
+        requests.post(url, json={"target-directory": str(folder.savepoints)}, timeout=10).raise_for_status()
+        assert "stopped before Kafka's transaction timeout" in job.finish(code=1)
+        (pending,) = folder.restore_points()[-1].transactions(folder.read().id)
+        with Kafka(sink, PLAINTEXT).client(KafkaAdminClient) as admin:
+            wait_until(lambda: admin.describe_transactions([pending])[pending].state == "CompleteAbort")
+
+        assert "going back" in seqflock(*run, "--bounded").stderr
         assert_undisturbed(sink)

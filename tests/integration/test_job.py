@@ -59,8 +59,8 @@ def test_a_live_job_on_hard_input(topic, start, tmp_path):
         producer.init_transactions()
         for end in (producer.abort_transaction, producer.commit_transaction):
             producer.begin_transaction()
-            for value in (record("a"), None, b"{", b"\xff\xfe", huge, record("bb", last=False)):
-                producer.send(source.name, value, b"key", partition=1)
+            values = record("a"), None, b"{", b"\xff\xfe", huge, record("bb", last=False)
+            sent = [producer.send(source.name, value, b"key", partition=1) for value in values]
             producer.flush()
             end()
 
@@ -69,7 +69,9 @@ def test_a_live_job_on_hard_input(topic, start, tmp_path):
     assert job.workers()
     assert "restarts" not in job.stop(signal.SIGTERM)
     results = committed(sink)
-    assert [one["source"] for one in of_type(results, "rejected")] == [f"{source.name}/1/{at}" for at in range(8, 12)]
+    assert [one["source"] for one in of_type(results, "rejected")] == [
+        f"{source.name}/1/{one.get().offset}" for one in sent[1:5]
+    ]
     assignments = [(one["sequence"], one["provisional"]) for one in of_type(results, "assignment")]
     assert assignments == [("a", True), ("bb", True), ("a", False), ("bb", False)]  # Idle, and then expiry.
     assert [one["code"] for one in of_type(results, "notice")] == ["warming-up"]

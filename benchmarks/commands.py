@@ -1,0 +1,65 @@
+"""Start-up, and the commands that read files."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas
+
+from benchmarks.common import heading, row
+from seqflock.jobs.broker import local_broker
+from tests.support import COMMAND
+
+
+def measured(*arguments, env=None):
+    """Seconds, and peak memory in MB."""
+    began = time.perf_counter()
+    command, quiet = [*COMMAND, *map(str, arguments)], subprocess.DEVNULL
+    process = subprocess.Popen(command, stdout=quiet, stderr=quiet, env=os.environ | (env or {}))
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def main():
+    heading("Commands, with their start-up", "command", "seconds", "a second", "peak MB")
+
+    def show(title, count, unit, *arguments, env=None):
+        seconds, megabytes = measured(*arguments, env=env)
+        row(title, f"{seconds:.1f}", f"{count / seconds:,.0f} {unit}" if count else "", f"{megabytes:.0f}")
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        small, data, cache = folder / "small.jsonl", folder / "data.jsonl", {"NUMBA_CACHE_DIR": name}
+        measured("generate", "shapes", "--sequences", 300, "--to", small)
+        show("`--help`", 0, "", "--help")
+        for start in ("cold", "warm"):
+            show(f"`cluster`, 300 shapes, {start} kernel cache", 0, "", "cluster", small, "-k", 5, env=cache)
+        for count in (10_000, 100_000):
+            measured("generate", "shapes", "--sequences", count, "--segment", 200, "--to", data)
+            show(f"`cluster`, {count:,} shapes of about 100", count, "sequences", "cluster", data, "-k", 5)
+        for length in (30_000, 300_000):
+            measured("generate", "ar", "--length", length, "--segment", 20, "--to", data)
+            title, count = f"`cluster --method process`, {length * 50 // 20:,} segments of 20", length * 50 // 20
+            show(title, count, "records", "cluster", data, "-k", 5, "--method", "process")
+        with local_broker() as broker:
+            show("`replay` of those to Kafka", count, "records", "replay", data, "--to", f"kafka://{broker.address}/t")
+        steps = np.arange(5_000_000)
+        table = {
+            "id": steps % 10_000,
+            "t": steps // 10_000,
+            "v": np.random.default_rng(0).normal(size=len(steps)).round(3),
+        }
+        pandas.DataFrame(table).to_csv(folder / "long.csv", index=False)
+        show(
+            "`replay` of a long CSV of 5 million rows to a file",
+            len(steps),
+            "rows",
+            "replay",
+            folder / "long.csv",
+            "--to",
+            data,
+        )

@@ -1,0 +1,151 @@
+"""The job, Kafka to Kafka and exactly once, beside plain PyFlink jobs on the same broker and cores."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+
+from benchmarks.common import against, heading, real_set, row
+from benchmarks.models import jittered
+from seqflock.jobs.broker import local_broker
+from seqflock.jobs.folder import StateFolder
+from seqflock.jobs.kafka import Kafka
+from seqflock.jobs.places import Topic
+from seqflock.producers.generators import ar
+from seqflock.producers.replay import send
+from tests.integration.harness import PLAINTEXT, create_topic, produce, wait_until
+from tests.support import COMMAND
+
+
+def gestures(count):
+    for at, values in enumerate(jittered(real_set("pebble")[0], count)):
+        yield msgspec.json.encode({"group": "g", "sequence": at, "values": values.round(2).tolist(), "last": True})
+
+
+def small_segments(count, groups, sequences=8):
+    """About 200 bytes each: 22 readings."""
+    rng = np.random.default_rng(0)
+    pools = [ar(kind, 3, 110_000, rng).tolist() for kind in range(3)]
+    for at in range(count):
+        turn, group = divmod(at, groups)
+        step, sequence = divmod(turn, sequences)
+        start = (22 * step + 9973 * sequence + 131 * group) % 100_000
+        record = {"group": f"plant-{group}", "sequence": f"pump-{sequence}", "offset": 22 * step}
+        yield msgspec.json.encode(record | {"values": pools[sequence % 3][start : start + 22]})
+
+
+class Running:
+    def __init__(self, source, sink, group, process):
+        self.source, self.sink, self.group, self.process = source, sink, group, process
+
+    def await_offset(self, offset):
+        """A job commits its input offsets when a checkpoint completes, as it does its output."""
+        partition = TopicPartition(self.source.name, 0)
+        with Kafka(self.source, PLAINTEXT).client(KafkaAdminClient) as admin:
+            while True:
+                found = admin.list_group_offsets(self.group)[self.group].get(partition)
+                if found and found.offset >= offset:
+                    return
+                assert self.process.poll() is None
+                time.sleep(0.1)
+
+
+@contextmanager
+def running(address, job, warm_up):
+    """`job` is a peer's name, or seqflock's options."""
+    source, sink = (create_topic(Topic(address, uuid.uuid4().hex)) for _ in range(2))
+    produce(source, warm_up)
+    with tempfile.TemporaryDirectory() as state:
+        if isinstance(job, str):
+            command = [sys.executable, "-m", "benchmarks.peer_jobs", job, address, source.name, sink.name]
+        else:
+            command = [*COMMAND, "run", "--input", str(source), "--output", str(sink), "--state", state, *job]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            try:
+                group = source.name if isinstance(job, str) else wait_until(StateFolder(Path(state)).read).id
+                run = Running(source, sink, group, process)
+                run.await_offset(len(warm_up))
+                yield run
+            finally:
+                process.kill()
+
+
+def throughput(address, job, records, warm_up):
+    """A backlog appears at once, by the commit of its transaction. The clock runs until it is checkpointed."""
+    with running(address, job, list(islice(records, warm_up))) as run:
+        settings = {"transactional_id": run.source.name, "transaction_timeout_ms": 900_000, "batch_size": 2**18}
+        with Kafka(run.source, PLAINTEXT).client(KafkaProducer, linger_ms=50, **settings) as producer:
+            producer.init_transactions()
+            producer.begin_transaction()
+            count = 0
+            for count, raw in enumerate(records, 1):
+                producer.send(run.source.name, raw, partition=0)
+                if count % 20_000 == 0:
+                    producer.flush()
+            producer.flush()
+            producer.commit_transaction()
+        began = time.perf_counter()
+        run.await_offset(warm_up + count)
+        return count / (time.perf_counter() - began)
+
+
+def latency(address, rate, seconds=30):
+    records, sent, delays = list(gestures(1000 + int(rate * seconds))), {}, []
+
+    def stamped():
+        for at, raw in enumerate(records[1000:], 1000):
+            yield "", at, raw
+            sent[str(at)] = time.perf_counter()
+
+    with running(address, ["-k", "6"], records[:1000]) as run:
+        producer = threading.Thread(target=send, args=(stamped(), run.source, PLAINTEXT, rate))
+        producer.start()
+        for poll in Kafka(run.sink, PLAINTEXT).read(follow=True):
+            now, results = time.perf_counter(), map(msgspec.json.decode, poll)
+            delays += [
+                now - sent[one["sequence"]]
+                for one in results
+                if one["type"] == "assignment" and one["sequence"] in sent
+            ]
+            if len(delays) == len(records) - 1000:
+                break
+        producer.join()
+    return np.percentile(delays, [50, 99])
+
+
+def shapes():
+    heading("The job on whole Pebble gestures", "method", "gestures/s", "textbook job", "ratio", "target")
+    with local_broker() as broker:
+        peer = throughput(broker.address, "textbook", gestures(4000), 500)
+        rates = {}
+        for method in ("seqclu", "both"):
+            rates[method] = throughput(broker.address, ["-k", "6", "--method", method], gestures(65_000), 5000)
+            row(method, f"{rates[method]:,.0f}", f"{peer:,.0f}", *against(rates[method] / peer, 10))
+        p50, p99 = latency(broker.address, rates["both"] / 2)
+        print(f"\nLatency at {rates['both'] / 2:,.0f} gestures/s, default settings: p50 {p50:.2f} s, p99 {p99:.2f} s")
+
+
+def processes(sizes=((4, 1_000_000, 4), (1000, 600_000, 2), (10_000, 600_000, 1))):
+    heading("The job with --method process", "groups", "records/s", "do-nothing job", "ratio", "target")
+    with local_broker() as broker:
+        for groups, count, target in sizes:
+            warm_up = max(100_000, 16 * groups)
+            peer = throughput(broker.address, "nothing", small_segments(400_000, groups), 100_000)
+            ours = throughput(
+                broker.address, ["-k", "3", "--method", "process"], small_segments(warm_up + count, groups), warm_up
+            )
+            row(f"{groups:,}", f"{ours:,.0f}", f"{peer:,.0f}", *against(ours / peer, target))
+
+
+def main():
+    shapes()
+    processes()

@@ -1,0 +1,88 @@
+"""The Python models, beside the least that any other implementation would have to do."""
+
+import json
+import time
+
+import numpy as np
+from dtaidistance import dtw as dtai
+from scipy.spatial.distance import cdist
+
+from benchmarks.common import against, best_time, heading, real_set, row
+from benchmarks.kernels import equal_area
+from seqflock import ProcessClustering, SeqClu
+from seqflock.kernels.words import table_weights
+from tests.support import data_set
+
+
+def jittered(sequences, count, seed=0):
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(sequences)) for _ in range(count // len(sequences) + 1)])[:count]
+    return [sequences[at] + rng.normal(scale=0.05 * sequences[at].std(), size=sequences[at].shape) for at in order]
+
+
+def seqclu_update(title, stream, k):
+    model = SeqClu(k).partial_fit(stream[:2000])
+    began = time.perf_counter()
+    for values in stream[2000:]:
+        model.update("name", values)
+    ours = (time.perf_counter() - began) / len(stream[2000:])
+    prototypes, queries = [p[:, 0].copy() for some in model.prototypes_ for p in some], stream[-40:]
+    window, factor = equal_area([(len(x), len(y)) for x in queries for y in prototypes])
+    peer = best_time(lambda: [dtai.distance_fast(x, y, window=window) for x in queries for y in prototypes])
+    row(
+        f"`SeqClu.update`, {title}",
+        f"{1e6 * ours:.0f} µs",
+        "its k x p banded distances by dtaidistance",
+        *against(factor * peer / 40 / ours, 15),
+    )
+
+
+def process_update(title, sequences):
+    pieces = [(f"s{at}", x[start : start + 100]) for start in range(0, 20_000, 100) for at, x in enumerate(sequences)]
+    lines = [json.dumps({"sequence": name, "values": values.tolist()}) for name, values in pieces]
+    model = ProcessClustering(5)
+    ours = best_time(lambda: [model.update(*piece) for piece in pieces], 2) / len(pieces)
+    peer = best_time(lambda: [json.loads(line) for line in lines]) / len(pieces)
+    row(
+        f"`ProcessClustering.update`, 100 {title}",
+        f"{1e6 * ours:.1f} µs",
+        "`json.loads` of the segment",
+        *against(peer / ours, 0.5),
+    )
+
+
+def fresh_clustering(count, length):
+    model = ProcessClustering(5).fit(data_set("ar", 5, count, length)[0])
+    inner = model._state.model
+
+    def work():
+        inner.matrix.clear()
+        vars(inner.store).pop("_factors", None)
+        model.clustering()
+
+    return model, best_time(work)
+
+
+def main():
+    heading("Models", "call", "time", "against", "ratio", "target")
+    seqclu_update("Pebble", jittered(real_set("pebble")[0], 7000), 6)
+    seqclu_update("generated shapes of about 220", data_set("shapes", 6, 7000, 220)[0], 6)
+    process_update("reals", data_set("ar", 5, 20, 20_000)[0])
+    process_update("symbols", [x.astype(int) for x in data_set("markov", 5, 20, 20_000)[0]])
+
+    model, ours = fresh_clustering(1000, 2000)
+    counts = model._state.model.store.counts
+    rows = (counts / counts.sum(axis=2, keepdims=True) * table_weights(7)[:, None]).reshape(1000, -1)
+    began = time.perf_counter()
+    matrix = cdist(rows, rows, "cityblock")
+    peer = time.perf_counter() - began
+    np.testing.assert_allclose(model.distance_matrix(), matrix, atol=1e-5)
+    row(
+        "a fresh clustering of 1,000 x 2,000 reals",
+        f"{1000 * ours:.0f} ms",
+        "`cdist` on the count rows",
+        *against(peer / ours, 20),
+    )
+    for count, length in ((1000, 20_000), (10_000, 2000)):
+        seconds = fresh_clustering(count, length)[1]
+        row(f"the same, {count:,} x {length:,}", f"{1000 * seconds:,.0f} ms", "", "", "")

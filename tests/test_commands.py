@@ -1,0 +1,194 @@
+"""The commands that need no Java."""
+
+import csv
+import json
+import os
+import pty
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pytest
+
+from seqflock import ProcessClustering, SeqClu, read_sequences
+from seqflock.cli.text import spreadsheet_text
+from seqflock.scores import accuracy, score
+from tests.support import COMMAND, data_set, final_results, of_type, parsed, seqflock
+
+NASTY = ["=1+1", "<script>alert(1)</script>", "\x1b]0;title\x07", "[bold]x[/red]"]
+
+
+@pytest.fixture
+def gestures(tmp_path):
+    """Whole sequences, sorted by class."""
+    sequences, labels = data_set("shapes", 3, 150, 30)
+    lines = [{"sequence": int(at), "label": labels[at], "values": sequences[at].tolist()} for at in labels.argsort()]
+    (tmp_path / "gestures.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return tmp_path / "gestures.jsonl"
+
+
+@pytest.fixture
+def nasty(tmp_path):
+    lines = [
+        {"group": NASTY[1], "sequence": name, "label": name, "values": [1, at, 2]} for at, name in enumerate(NASTY)
+    ]
+    (tmp_path / "nasty.jsonl").write_text("\n".join([*map(json.dumps, lines), NASTY[2]]))
+    return tmp_path / "nasty.jsonl"
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdout=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        try:
+            while data := os.read(ours, 4096):
+                shown += data
+        except OSError:  # How Linux ends a terminal's output.
+            os.close(ours)
+    assert process.returncode == 0
+    return shown.decode()
+
+
+def names(results):
+    return [one["sequence"] for one in of_type(results, "assignment")]
+
+
+def test_help_loads_neither_numba_nor_flink_and_cluster_needs_no_flink(gestures):
+    def imported(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True
+        )
+        assert done.returncode == 0
+        return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+    assert not imported("--help") & {"numpy", "numba", "pyflink", "kafka"}
+    assert not imported("cluster", gestures, "-k", "3") & {"pyflink", "kafka", "sklearn", "pandas"}
+
+
+def test_cluster_shuffles_whole_sequences_by_the_seed_unless_told_not_to(gestures):
+    shuffled = parsed(seqflock("cluster", gestures, "-k", 3).stdout)
+    assignments = of_type(shuffled, "assignment")
+    assert accuracy([one["cluster"] for one in assignments], [one["label"] for one in assignments]) == 1
+    assert names(shuffled) != names(parsed(seqflock("cluster", gestures, "-k", 3, "--seed", 1).stdout))
+    in_order = parsed(seqflock("cluster", gestures, "-k", 3, "--in-order").stdout)
+    assert names(in_order) == [item.name for item in read_sequences(gestures)] != names(shuffled)
+    assert final_results(parsed(seqflock("cluster", "-", "-k", 3, stdin=gestures.read_text()).stdout)) == final_results(
+        in_order
+    )
+
+
+def test_a_table_can_come_through_standard_input():
+    done = seqflock("cluster", "-", "-k", 2, stdin="id,t,v\na,1,1\na,2,5\nb,1,5\nb,2,1\n")
+    assert names(parsed(done.stdout)) == ["a", "b"]
+    assert "id 'id'; time 't'; values 'v'" in done.stderr
+
+
+def test_replay_interleaves_segments_that_add_up_to_the_data(gestures, tmp_path):
+    seqflock("replay", gestures, gestures, "--to", tmp_path / "out.jsonl", "--segment", 7, "--group", "g")
+    records = parsed((tmp_path / "out.jsonl").read_text())
+    assert {(one["group"], len(one["values"]) <= 7) for one in records} == {("g", True)}
+    assert len({one["sequence"] for one in records[:16]}) == 8
+    replayed = {item.name: item.values.tolist() for item in read_sequences(tmp_path / "out.jsonl")}
+    assert replayed == {
+        item.name + copy: item.values.tolist() for item in read_sequences(gestures) for copy in ("", " (2)")
+    }
+
+
+def test_options_override_a_config_file(gestures, tmp_path):
+    (tmp_path / "c.toml").write_text('k = 3\nmethod = "process"\nwarm-up = 20\nparallelism = 2\nin_order = true')
+    results = parsed(seqflock("cluster", gestures, "--config", tmp_path / "c.toml", "--method", "seqclu").stdout)
+    assert {one["type"] for one in results} == {"assignment", "prototypes"}
+    assert len(results[-1]["clusters"]) == 3
+
+
+def test_seeds_number_the_clusters(gestures):
+    results = parsed(seqflock("cluster", gestures, "-k", 3, "--seeds", gestures, "--approximate").stdout)
+    assert all(str(one["cluster"]) == one["label"] for one in of_type(results, "assignment"))
+
+
+def test_a_saved_model_assigns_new_files_and_opens_in_python(gestures, tmp_path):
+    first = parsed(seqflock("cluster", gestures, "-k", 3, "--save", tmp_path / "model").stdout)
+    expected = {one["sequence"]: one["cluster"] for one in of_type(first, "assignment")}
+    again = parsed(seqflock("cluster", gestures, "--model", tmp_path / "model").stdout)
+    assert {one["sequence"]: one["cluster"] for one in of_type(again, "assignment")} == expected
+    assert {
+        one.sequence: one.cluster for one in SeqClu.load(tmp_path / "model").assign(read_sequences(gestures))
+    } == expected
+    assert ProcessClustering.load(tmp_path / "model").clustering() == first[-1]["clusters"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("cluster {file}", "-k"),
+        ("cluster {file} -k 0", "n_clusters"),
+        ("cluster {file} -k 2 --band 7", "band"),
+        ("cluster {file} -k auto --method process", "only SeqClu"),
+        ("cluster {file} -k 2 --config {file}", "TOML"),
+        ("cluster {file} -k 2 --out {file}", "another file"),
+        ("cluster {file} --model {file}", "not a seqflock model"),
+        ("cluster {file}.csv -k 2", "no such file"),
+        ("replay {file} --to {file}", "another file"),
+        ("replay {file} --to kafka://localhost/a'b", "kafka://HOST:PORT/TOPIC"),
+        ("run --input {file} --output {file}.out -k 2", "--state"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_loses_nothing(gestures, arguments, message):
+    before = gestures.read_bytes()
+    (line,) = seqflock(*arguments.format(file=gestures).split(), ok=False).stderr.splitlines()
+    assert message in line
+    assert gestures.read_bytes() == before
+
+
+def test_names_stay_text_in_a_spreadsheet(nasty, tmp_path):
+    seqflock("cluster", nasty, "-k", 2, "--out", tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert sorted(row["sequence"] for row in rows) == sorted(2 * ["'=1+1", *NASTY[1:]])
+    assert [spreadsheet_text(text) for text in ("-1", "-1+2", "@a", " =a")] == ["-1", "'-1+2", "'@a", "' =a"]
+
+
+def test_names_stay_text_on_a_terminal(nasty, tmp_path):
+    summary = on_a_terminal("cluster", nasty, "-k", 4, "--out", tmp_path / "out.jsonl")
+    for shown in (summary, on_a_terminal("watch", tmp_path / "out.jsonl", "--no-follow")):
+        assert "accuracy" in shown
+        assert NASTY[3] in shown
+        assert NASTY[2] not in shown
+    assert "\x1b" not in seqflock("watch", tmp_path / "out.jsonl", "--no-follow").stdout
+
+
+def test_names_stay_text_in_the_report_which_needs_no_other_file(nasty, tmp_path):
+    seqflock("report", nasty, "-k", 2, "--out", tmp_path / "report.html")
+    tags, text, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = (
+        lambda tag, attributes: tags.append((tag, dict(attributes))),
+        text.append,
+    )
+    parser.feed((tmp_path / "report.html").read_text())
+    assert {tag for tag, _ in tags} >= {"svg", "img", "table"}
+    assert not {tag for tag, _ in tags} & {"script", "link"}
+    assert all(attributes["src"].startswith("data:") for _, attributes in tags if "src" in attributes)
+    assert NASTY[1] in text
+
+
+def test_the_report_of_a_large_data_set_is_small(tmp_path):
+    seqflock("generate", "shapes", "--sequences", 3000, "--to", tmp_path / "data.jsonl")
+    seqflock("report", tmp_path / "data.jsonl", "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "3,000 sequences in 5 clusters" in page
+    assert "accuracy 1.000" in page
+    assert len(page) < 500_000
+
+
+def test_the_adjusted_rand_index_equals_scikit_learns():
+    from collections import Counter
+
+    from sklearn.metrics import adjusted_rand_score
+
+    clusters, labels = [0, 0, 1, 1, 2, 2, 2, 0], list("aabbbccd")
+    assert score(Counter(zip(clusters, labels, strict=True))).ari == pytest.approx(
+        adjusted_rand_score(labels, clusters)
+    )
