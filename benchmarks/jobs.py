@@ -18,7 +18,7 @@ from benchmarks.common import against, heading, real_set, row
 from benchmarks.models import jittered
 from seqflock.jobs.broker import local_broker
 from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.kafka import Kafka
+from seqflock.jobs.kafka import Kafka, patiently
 from seqflock.jobs.places import Topic
 from seqflock.producers.generators import ar
 from seqflock.producers.replay import send
@@ -52,7 +52,7 @@ class Running:
         partition = TopicPartition(self.source.name, 0)
         with Kafka(self.source, PLAINTEXT).client(KafkaAdminClient) as admin:
             while True:
-                found = admin.list_group_offsets(self.group)[self.group].get(partition)
+                found = patiently(lambda: admin.list_group_offsets(self.group))[self.group].get(partition)
                 if found and found.offset >= offset:
                     return
                 assert self.process.poll() is None

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqflock.kernels.dtw_lanes import Lanes
-from seqflock.kernels.dtw_pair import pair_distance
+from seqflock.kernels.dtw_pair import pair_kernel
 from seqflock.kernels.exact_words import DEEPEST_LEVEL, exact_distance
 from seqflock.sequences import as_collection, as_sequence, check_channels
 
 Cost = Literal["euclidean", "squared"]
 
+_FLOAT64 = np.dtype(np.float64)
 _NOT_FINITE = "distances need finite values; fill or drop missing readings first (the models fill them)"
 
 
@@ -29,12 +30,17 @@ def dtw(x: ArrayLike, y: ArrayLike, band: float | None = None, cost: Cost = "euc
     >>> dtw([1, 2, 3], [1, 1, 2, 5])
     2.0
     """
-    squared, band = _is_squared(cost), _checked_band(band)
+    width = 1.0 if band is None else _checked_band(band) or float(band)
+    # Plain arrays skip the checks, which take longer than a short pair does. The kernel finds their faults.
+    if type(x) is type(y) is np.ndarray and x.dtype is y.dtype is _FLOAT64 and x.ndim == y.ndim == 1:
+        distance = pair_kernel(_FLOAT64, True, _is_squared(cost))(x, y, width)
+        if distance >= 0:
+            return distance
     first, second = as_sequence(x, keep_float32=True), as_sequence(y, keep_float32=True)
     check_channels(second, first.shape[1])
     if first.dtype != second.dtype:
         first, second = as_sequence(first), as_sequence(second)
-    distance = pair_distance(first, second, band, squared)
+    distance = pair_kernel(first.dtype, first.shape[1] == 1, _is_squared(cost))(first, second, width)
     if math.isnan(distance):
         raise ValueError(_NOT_FINITE)
     return distance

@@ -15,7 +15,7 @@ def random_sequences(rng, count, channels, longest=24):
 
 
 @pytest.mark.parametrize("cost", ["euclidean", "squared"])
-@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("channels", [1, 3, 7])
 @pytest.mark.parametrize("band", [None, 0, 0.1, 0.35])
 def test_dtw_equals_the_oracle_on_every_path(band, channels, cost):
     sequences = random_sequences(np.random.default_rng(channels), 11, channels)
@@ -103,7 +103,7 @@ def test_distributional_distance_equals_the_oracle(seed):
 )
 def test_bad_values_are_refused(distance, values, message):
     with pytest.raises(ValueError, match=message):
-        distance([1.0], values)
+        distance(np.ones(1), np.array(values) if message in ("finite", "not empty") else values)
 
 
 @pytest.mark.parametrize("option", [{"band": 5}, {"band": "wide"}, {"cost": "manhattan"}, {"n_jobs": 0}])

@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -19,6 +19,15 @@ CONNECT_SECONDS = 5
 DEFAULT_TRANSACTION_LIMIT_MS = 900_000
 
 logging.getLogger("kafka").addHandler(logging.NullHandler())
+
+
+def patiently(request: Callable[[], Any]) -> Any:
+    """A broker that has just started takes a moment to load its groups and transactions."""
+    for _ in range(100):
+        with suppress(errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError, errors.NotCoordinatorError):
+            return request()
+        time.sleep(0.2)
+    return request()
 
 
 class Kafka:
@@ -109,7 +118,7 @@ class Kafka:
         """One of "aborted", "forgotten" and "intact". One close to its timeout is aborted here and now."""
         with self.client(KafkaAdminClient) as admin:
             try:
-                found = admin.describe_transactions([transaction])[transaction]
+                found = patiently(lambda: admin.describe_transactions([transaction]))[transaction]
             except errors.TransactionalIdNotFoundError:
                 return "forgotten"
         if found.state == "Ongoing" and time.time() * 1000 - found.transaction_start_time_ms > timeout_ms / 2:
@@ -120,7 +129,7 @@ class Kafka:
     def abort_transactions(self, prefix: str) -> None:
         """Open transactions of an abandoned run would hold up every reader until they time out."""
         with self.client(KafkaAdminClient) as admin:
-            listed = admin.list_transactions(state_filters=["Ongoing"])
+            listed = patiently(lambda: admin.list_transactions(state_filters=["Ongoing"]))
         for transaction in (one.transactional_id for some in listed.values() for one in some):
             if transaction.startswith(prefix):
                 self._abort(transaction)

@@ -14,6 +14,7 @@ from seqflock.kernels.simd import (
     absolute,
     broadcast,
     constant,
+    floor,
     load,
     multiply_add,
     select_less,
@@ -21,6 +22,7 @@ from seqflock.kernels.simd import (
 )
 
 ROWS = 4  # Query rows swept together: enough independent work to hide the latency of one cell.
+MOST_UNROLLED = 6  # Up to this many channels, each count gets a kernel of its own.
 
 
 class Lanes:
@@ -43,7 +45,7 @@ class Lanes:
 
     def fill(self, out: np.ndarray, queries: np.ndarray, tasks: np.ndarray, band: float | None, squared: bool) -> None:
         """Run tasks of (row of `out`, start in `queries`, length, first pack to visit)."""
-        sweep = _sweeper(self.dtype, self.channels == 1, squared, band is not None)
+        sweep = _sweeper(self.dtype, self.channels if self.channels <= MOST_UNROLLED else 0, squared, band is not None)
         sweep(out, queries, tasks, *self._packs, self.order, band or 0.0)
 
 
@@ -83,15 +85,15 @@ def _band_rows(
     centres: np.ndarray, radii: np.ndarray, top: int, n: int, lengths: np.ndarray, reach: np.ndarray, width: int
 ) -> None:
     """For ROWS query rows from `top`, each lane's columns j as |j - centre| < radius."""
-    per_column = 1.0 / (2 * n)
+    per_column, half = constant(lengths, 0.5 / n), constant(lengths, 0.5)
+    margin = constant(lengths, n - 0.5)  # The half keeps quotients clear of whole numbers, where rounding could tip them.
     for row in range(ROWS):
-        middle = 2.0 * max(top + row, 0) + 1.0
-        for lane in range(width):
-            # The halves keep the quotients clear of whole numbers, where rounding could tip them.
-            first = np.floor((middle * lengths[lane] - reach[lane] + n - 0.5) * per_column)
-            last = np.floor((middle * lengths[lane] + reach[lane] - n + 0.5) * per_column)
-            centres[np.uint64(row * width + lane)] = (first + last) * 0.5
-            radii[np.uint64(row * width + lane)] = (last - first + 1.0) * 0.5
+        for lane in range(0, width, VECTOR_BYTES // 8):
+            middle = constant(lengths, 2 * max(top + row, 0) + 1) * load(lengths, lane)
+            slack = load(reach, lane) - margin
+            first, last = floor((middle - slack) * per_column), floor((middle + slack) * per_column)
+            store(centres, row * width + lane, (first + last) * half)
+            store(radii, row * width + lane, (last - first) * half + half)
 
 
 @inlined
@@ -137,7 +139,7 @@ def _edge(row: int) -> float:
 
 
 @cache
-def _sweeper(dtype: np.dtype, one_channel: bool, squared: bool, banded: bool) -> Callable[..., Any]:
+def _sweeper(dtype: np.dtype, fixed_channels: int, squared: bool, banded: bool) -> Callable[..., Any]:
     width = VECTOR_BYTES // dtype.itemsize
 
     def sweep(
@@ -150,7 +152,7 @@ def _sweeper(dtype: np.dtype, one_channel: bool, squared: bool, banded: bool) ->
         order: np.ndarray,
         band: float,
     ) -> None:
-        channels = 1 if one_channel else max(queries.shape[1], 2)
+        channels = fixed_channels or max(queries.shape[1], MOST_UNROLLED)
         above = _aligned_empty((lane_lengths[-1, -1] + 1) * width, packed)  # Column j lies at j + 1.
         centres, radii = _aligned_empty(ROWS * width, packed), _aligned_empty(ROWS * width, packed)
         lengths, reach = np.empty(width), np.empty(width)
@@ -177,11 +179,10 @@ def _sweeper(dtype: np.dtype, one_channel: bool, squared: bool, banded: bool) ->
                     first, stop = 0, longest
                     if banded:
                         _band_rows(centres, radii, top, n, lengths, reach, width)
-                        low, high = centres[0], centres[0]
-                        for lane in range(width):
-                            low = min(low, centres[lane] - radii[lane])
-                            last = (ROWS - 1) * width + lane
-                            high = max(high, centres[last] + radii[last])
+                        # The edges are convex in the length, so the shortest and longest lanes bound the rest.
+                        bottom, end = (ROWS - 1) * width, width - 1
+                        low = min(centres[0] - radii[0], centres[end] - radii[end])
+                        high = max(centres[bottom] + radii[bottom], centres[bottom + end] + radii[bottom + end])
                         first, stop = max(int(low + 0.5), 0), min(int(high + 0.5), longest)
 
                     diagonal = load(above, first * width)
@@ -212,4 +213,4 @@ def _sweeper(dtype: np.dtype, one_channel: bool, squared: bool, banded: bool) ->
                     distance = above[lane_lengths[pack, lane] * width + lane]
                     out[tasks[task, 0], order[pack * width + lane]] = distance
 
-    return specialised(sweep, dtype, one_channel, squared, banded)
+    return specialised(sweep, dtype, fixed_channels, squared, banded)

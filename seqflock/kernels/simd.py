@@ -30,10 +30,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(scalar, vector.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array_type = signature.args[0]
+def _address(context: Any, builder: Any, array_type: Any, args: Any, count: int) -> Any:
     data = context.make_array(array_type)(context, builder, args[0]).data
-    vector = context.get_value_type(Vector(array_type.dtype))
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), count)
     return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
 
 
@@ -45,15 +44,18 @@ def _repeat(builder: Any, vector: Any, scalar: Any) -> Any:
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=1)
+        return builder.load(_address(context, builder, array, args, signature.return_type.count), align=1)
 
     return Vector(array.dtype)(array, types.intp), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    """A float64 vector is narrowed to fit a float32 array."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+        narrowed = builder.fptrunc(args[2], ir.VectorType(context.get_value_type(array.dtype), vector.count))
+        builder.store(narrowed, _address(context, builder, array, args, vector.count), align=1)
 
     return types.void(array, types.intp, vector), generate
 
@@ -97,6 +99,11 @@ def _llvm(name: str) -> Callable[..., Any]:
 @intrinsic
 def absolute(_: Any, a: Any) -> Any:
     return _lanewise(_llvm("fabs"), a)
+
+
+@intrinsic
+def floor(_: Any, a: Any) -> Any:
+    return _lanewise(_llvm("floor"), a)
 
 
 @intrinsic
