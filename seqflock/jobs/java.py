@@ -1,13 +1,11 @@
 """Finding Java, and running child processes that do not outlive this one."""
 
-import ctypes
 import os
 import re
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -17,7 +15,8 @@ from typing import IO, Any
 from seqflock.errors import UserError
 
 LOOPBACK = "127.0.0.1"
-_PR_SET_PDEATHSIG = 1
+# Our end of the pipe closes even when we are killed outright. The child's whole process group then goes too.
+_GUARDED = 'exec 3<&0; { read -r _ <&3; kill -9 0; } & exec "$@" </dev/null 3<&-'
 
 
 @cache
@@ -50,15 +49,13 @@ def child(
     command: Sequence[str], log: IO[Any], environment: Mapping[str, str] | None = None, patience: float = 30
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run in a session of its own, so that Ctrl-C reaches only us and we choose the order of stopping."""
-    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     process = subprocess.Popen(
-        command,
+        ["sh", "-c", _GUARDED, "-", *command],
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
         env=environment,
         start_new_session=True,
-        preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)),
     )
     with process:
         try:

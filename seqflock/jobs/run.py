@@ -173,9 +173,9 @@ class Job:
             "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
             "execution.buffer-timeout.interval": "20 ms",
             "python.executable": self.options.python or sys.executable,
-            "python.fn-execution.bundle.size": "20000",
-            "python.fn-execution.bundle.time": "200",
-            "python.fn-execution.arrow.batch.size": "20000",
+            "python.fn-execution.bundle.size": "100000",
+            "python.fn-execution.bundle.time": "300",
+            "python.fn-execution.arrow.batch.size": "100000",
             "python.fn-execution.memory.managed": "false",
         }
         if point:

@@ -22,7 +22,7 @@ class Cluster:
         return alive(process for parent in parents for process in [parent, *parent.children(recursive=True)])
 
     def kill_a_busy_taskmanager(self):
-        busy = next(one for one in self.taskmanagers if psutil.Process(one.pid).children())
+        busy = next(one for one in self.taskmanagers if len(psutil.Process(one.pid).children()) > 1)
         os.killpg(busy.pid, signal.SIGKILL)
 
     def slots(self):
