@@ -7,22 +7,20 @@ import threading
 import time
 import uuid
 from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaProducer
 
 from benchmarks.common import against, heading, real_set, row
 from benchmarks.models import jittered
 from seqflock.jobs.broker import local_broker
-from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.kafka import Kafka, patiently
+from seqflock.jobs.kafka import Kafka
 from seqflock.jobs.places import Topic
 from seqflock.producers.generators import ar
 from seqflock.producers.replay import send
-from tests.integration.harness import PLAINTEXT, create_topic, produce, wait_until
+from tests.integration.harness import PLAINTEXT, create_topic, produce
 from tests.support import COMMAND
 
 
@@ -43,27 +41,24 @@ def small_segments(count, groups, sequences=8):
         yield msgspec.json.encode(record | {"values": pools[sequence % 3][start : start + 22]})
 
 
-class Running:
-    def __init__(self, source, sink, group, process):
-        self.source, self.sink, self.group, self.process = source, sink, group, process
+MARKER = b'{"group":"marker"}'  # Every job answers this with one record, after all that came before it.
 
-    def await_offset(self, offset):
-        """A job commits its input offsets when a checkpoint completes, as it does its output."""
-        partition = TopicPartition(self.source.name, 0)
-        with Kafka(self.source, PLAINTEXT).client(KafkaAdminClient) as admin:
-            while True:
-                found = patiently(lambda: admin.list_group_offsets(self.group))[self.group].get(partition)
-                if found and found.offset >= offset:
-                    return
-                assert self.process.poll() is None
-                time.sleep(0.1)
+
+class Running:
+    def __init__(self, source, sink, process):
+        self.source, self.sink, self.process = source, sink, process
+        self.polls = Kafka(sink, PLAINTEXT).read(follow=True)
+
+    def await_marker(self):
+        while not any(b"marker" in raw for raw in next(self.polls)):
+            assert self.process.poll() is None
 
 
 @contextmanager
 def running(address, job, warm_up):
     """`job` is a peer's name, or seqflock's options."""
     source, sink = (create_topic(Topic(address, uuid.uuid4().hex)) for _ in range(2))
-    produce(source, warm_up)
+    produce(source, [*warm_up, MARKER])
     with tempfile.TemporaryDirectory() as state:
         if isinstance(job, str):
             command = [sys.executable, "-m", "benchmarks.peer_jobs", job, address, source.name, sink.name]
@@ -71,30 +66,29 @@ def running(address, job, warm_up):
             command = [*COMMAND, "run", "--input", str(source), "--output", str(sink), "--state", state, *job]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:
-                group = source.name if isinstance(job, str) else wait_until(StateFolder(Path(state)).read).id
-                run = Running(source, sink, group, process)
-                run.await_offset(len(warm_up))
+                run = Running(source, sink, process)
+                run.await_marker()
                 yield run
             finally:
                 process.kill()
 
 
 def throughput(address, job, records, warm_up):
-    """A backlog appears at once, by the commit of its transaction. The clock runs until it is checkpointed."""
+    """A backlog appears at once, by the commit of its transaction. The clock runs until its output is committed."""
     with running(address, job, list(islice(records, warm_up))) as run:
         settings = {"transactional_id": run.source.name, "transaction_timeout_ms": 900_000, "batch_size": 2**18}
         with Kafka(run.source, PLAINTEXT).client(KafkaProducer, linger_ms=50, **settings) as producer:
             producer.init_transactions()
             producer.begin_transaction()
             count = 0
-            for count, raw in enumerate(records, 1):
+            for count, raw in enumerate(chain(records, [MARKER])):
                 producer.send(run.source.name, raw, partition=0)
                 if count % 20_000 == 0:
                     producer.flush()
             producer.flush()
             producer.commit_transaction()
         began = time.perf_counter()
-        run.await_offset(warm_up + count)
+        run.await_marker()
         return count / (time.perf_counter() - began)
 
 
@@ -109,7 +103,7 @@ def latency(address, rate, seconds=30):
     with running(address, ["-k", "6"], records[:1000]) as run:
         producer = threading.Thread(target=send, args=(stamped(), run.source, PLAINTEXT, rate))
         producer.start()
-        for poll in Kafka(run.sink, PLAINTEXT).read(follow=True):
+        for poll in run.polls:
             now, results = time.perf_counter(), map(msgspec.json.decode, poll)
             delays += [
                 now - sent[one["sequence"]]

@@ -1,12 +1,11 @@
 """Memory on endless streams, and with many groups."""
 
-
 import msgspec
 import numpy as np
 import psutil
 
 from benchmarks.common import heading, row
-from benchmarks.jobs import running, small_segments
+from benchmarks.jobs import MARKER, running, small_segments
 from seqflock.jobs.broker import local_broker
 from seqflock.operators.group import Group
 from seqflock.producers.generators import shapes
@@ -42,8 +41,8 @@ def many_groups():
         running(broker.address, ["-k", "3", "--method", "process", "--cache-mb", "200"], records[:1]) as run,
     ):
         for stop in (100_000, 200_000, 400_000):
-            produce(run.source, records[stop // 2 if stop > 100_000 else 1 : stop])
-            run.await_offset(stop)
+            produce(run.source, [*records[stop // 2 if stop > 100_000 else 1 : stop], MARKER])
+            run.await_marker()
             family = psutil.Process(run.process.pid).children(recursive=True)
             sizes = [
                 max(one.memory_info().rss for one in family if one.name().startswith(name))

@@ -19,7 +19,7 @@ from seqflock.jobs.run import EMBEDDED
 
 class Nothing(KeyedProcessFunction):
     def process_element(self, value, ctx):
-        return iter(())
+        return [value] if ctx.get_current_key() == "marker" else ()
 
 
 class Textbook(KeyedProcessFunction):
@@ -31,6 +31,9 @@ class Textbook(KeyedProcessFunction):
     def process_element(self, value, ctx):
         from dtaidistance import dtw
 
+        if ctx.get_current_key() == "marker":
+            yield value
+            return
         record = json.loads(value)
         values = np.array(record["values"])
         values = (values - values.mean()) / values.std()

@@ -60,9 +60,11 @@ def test_after_the_warm_up_an_assignment_is_immediate_unless_buffered():
     assert set([len(buffered.update(0, values)) for values in sequences][48:]) == {0, 1, 5}
 
 
-def test_approximation_saves_a_quarter_of_the_dtws():
+@pytest.mark.parametrize(("buffer", "share"), [(0, 0.75), (15, 0.8)])
+def test_approximation_saves_dtws(buffer, share):
     sequences, _ = data_set("shapes", 5, 1000, 30)
-    assert SeqClu(5, approximate=True).fit(sequences).n_dtws_ < 0.75 * SeqClu(5).fit(sequences).n_dtws_
+    fewer, all_of_them = (SeqClu(5, approximate=on, buffer=buffer).fit(sequences).n_dtws_ for on in (True, False))
+    assert fewer < share * all_of_them
 
 
 @pytest.mark.parametrize("k", range(2, 11))

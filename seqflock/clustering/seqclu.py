@@ -96,8 +96,7 @@ class SeqCluModel(Struct, eq=False, dict=True):
         del self.recent[: -self.sample_size // 3]
 
         query = self.view.prepare(values)
-        match = self._search.approximately(query) if self.settings.approximate else self._search.exactly(query)
-        self.dtws += match.dtws
+        match = self._match(query)
         member.cluster = match.cluster
         if self._must_cluster_again(match, query):
             final = self._judge_buffer()
@@ -146,6 +145,11 @@ class SeqCluModel(Struct, eq=False, dict=True):
 
     # Sections 4 and 5 of the paper.
 
+    def _match(self, query: np.ndarray) -> Match:
+        match = self._search.approximately(query) if self.settings.approximate else self._search.exactly(query)
+        self.dtws += match.dtws
+        return match
+
     def _learn(self, member: Member, match: Match) -> list[Assignment]:
         cluster = self.clusters[match.cluster]
         has_room = len(cluster.prototypes) < self.settings.prototypes
@@ -182,13 +186,17 @@ class SeqCluModel(Struct, eq=False, dict=True):
         waiting, self.buffer = self.buffer, []
         for number in sorted({candidate.member.cluster for candidate in waiting}):
             self._judge(number, [candidate for candidate in waiting if candidate.member.cluster == number])
-        prototypes = {member.arrival for cluster in self.clusters for member in cluster.prototypes}
-        final = []
-        for member in (candidate.member for candidate in waiting):
-            cluster = member.cluster if member.arrival in prototypes else -1
-            final.append(self.assignment(Member(member.name, member.arrival, member.values, cluster)))
-            self.dtws += len(prototypes)
-        return self._account(final)
+        return self._account([self._after_judging(candidate.member) for candidate in waiting])
+
+    def _after_judging(self, member: Member) -> Assignment:
+        """A candidate that became a prototype stays in its cluster. The others go to the nearest now."""
+        assert self.view
+        cluster = self.clusters[member.cluster]
+        if member in cluster.prototypes:
+            distances = cluster.distances[cluster.prototypes.index(member)]
+            return self._describe(member, member.cluster, float(distances.mean()))
+        match = self._match(self.view.prepare(member.values))
+        return self._describe(member, match.cluster, match.distance, match.approximate)
 
     # The start, and starting again.
 

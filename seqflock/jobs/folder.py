@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from seqflock.errors import UserError
 from seqflock.state import snapshot
 
+SCRATCH_PREFIX = "seqflock-job-"
 _CONTENTS = ("checkpoints", "savepoints", "input", "output")
 
 
@@ -67,7 +68,19 @@ class StateFolder:
         try:
             yield
         finally:
+            if (self.path / "scratch").is_symlink():
+                (self.path / "scratch").unlink()
             lock.release()
+
+    def claim_scratch(self, scratch: Path) -> None:
+        """A run that was killed leaves its scratch folder, with RocksDB's copy of the state. Delete that one."""
+        link = self.path / "scratch"
+        if link.is_symlink():
+            left = link.readlink()
+            if left.parent == scratch.parent and left.name.startswith(SCRATCH_PREFIX):
+                shutil.rmtree(left, ignore_errors=True)
+            link.unlink()
+        link.symlink_to(scratch)
 
     def read(self) -> Manifest | None:
         if not self._manifest.exists():

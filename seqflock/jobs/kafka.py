@@ -24,7 +24,9 @@ logging.getLogger("kafka").addHandler(logging.NullHandler())
 def patiently(request: Callable[[], Any]) -> Any:
     """A broker that has just started takes a moment to load its groups and transactions."""
     for _ in range(100):
-        with suppress(errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError, errors.NotCoordinatorError):
+        with suppress(
+            errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError, errors.NotCoordinatorError
+        ):
             return request()
         time.sleep(0.2)
     return request()

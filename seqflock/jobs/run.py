@@ -12,7 +12,7 @@ from pathlib import Path
 from seqflock.errors import UserError
 from seqflock.jobs import resume, workarounds
 from seqflock.jobs.flink_api import ENDED, FlinkJob
-from seqflock.jobs.folder import Manifest, RestorePoint, StateFolder
+from seqflock.jobs.folder import SCRATCH_PREFIX, Manifest, RestorePoint, StateFolder
 from seqflock.jobs.jars import jars
 from seqflock.jobs.java import LOOPBACK, java
 from seqflock.jobs.kafka import DEFAULT_TRANSACTION_LIMIT_MS, Kafka
@@ -58,10 +58,11 @@ class Job:
         self._check()
         with ExitStack() as stack:
             scratch = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="seqflock-", ignore_cleanup_errors=True))
+                stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True))
             )
             folder = StateFolder(Path(self.options.state or scratch / "state"))
             stack.enter_context(folder.locked())
+            folder.claim_scratch(scratch)
             manifest = self._manifest(folder)
             timeout_ms = DEFAULT_TRANSACTION_LIMIT_MS
             if sink := self._kafka(self.sink):
@@ -132,8 +133,7 @@ class Job:
         options, source, sink = self.options, self._kafka(self.source), self._kafka(self.sink)
         extra = dict(setting.split("=", 1) for setting in options.flink)
         address = (
-            options.cluster
-            or f"{LOOPBACK}:{workarounds.start_embedded_cluster(EMBEDDED | extra, options.parallelism)}"
+            options.cluster or f"{LOOPBACK}:{workarounds.start_embedded_cluster(EMBEDDED | extra, options.parallelism)}"
         )
         job = FlinkJob(address, uuid.uuid4().hex)
         environment = workarounds.remote_environment(self._flink_settings(job, folder, point, manifest) | extra)
@@ -176,6 +176,7 @@ class Job:
             "python.fn-execution.bundle.size": "100000",
             "python.fn-execution.bundle.time": "300",
             "python.fn-execution.arrow.batch.size": "100000",
+            "python.state.cache-size": "4",  # GroupStore is the cache. PyFlink's own is walked at each bundle's end.
             "python.fn-execution.memory.managed": "false",
         }
         if point:

@@ -5,13 +5,17 @@ import os
 import struct
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from seqflock.errors import UserError
 from seqflock.jobs.java import child, java
+
+MOST_PENDING_WRITES = 64
 
 _SERVER_FACTORY = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory.class"
 _SERVER_FACTORY_SHA256 = "c1118447c1a3ca918c1a766c1319a42789455667f0ad312689ffabed3849cfe9"
@@ -139,6 +143,37 @@ def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> No
             kind = step.getClass().getSimpleName()
             if kind in ("SourceTransformation", "SinkTransformation"):
                 step.setUid(source_uid if kind == "SourceTransformation" else sink_uid)
+
+
+def pipeline_writes(state: Any) -> None:
+    """Let a worker go on while the JVM writes this ListState, and wait for all writes at the bundle's end.
+
+    PyFlink waits out a round trip for each key that it writes, and then ignores an error in the answer. The
+    JVM serves requests in order, and takes no checkpoint inside a bundle.
+    """
+    backend = state._remote_state_backend
+    handler, commit, answers = backend._state_handler, backend.commit, deque[Any]()
+
+    def settle(most: int) -> None:
+        while len(answers) > most:
+            if error := answers.popleft().get().error:
+                raise RuntimeError(f"Flink could not write state: {error}")
+
+    def unawaited(write: Callable[..., Any]) -> Callable[..., None]:
+        def send(*arguments: Any) -> None:
+            answers.append(write(*arguments))
+            settle(MOST_PENDING_WRITES)
+
+        return send
+
+    def commit_and_wait() -> None:
+        commit()
+        settle(0)
+
+    backend._state_handler = SimpleNamespace(
+        blocking_get=handler.blocking_get, extend=unawaited(handler.extend), clear=unawaited(handler.clear)
+    )
+    backend.commit = commit_and_wait
 
 
 def submit(environment: Any) -> None:

@@ -86,7 +86,9 @@ def _band_rows(
 ) -> None:
     """For ROWS query rows from `top`, each lane's columns j as |j - centre| < radius."""
     per_column, half = constant(lengths, 0.5 / n), constant(lengths, 0.5)
-    margin = constant(lengths, n - 0.5)  # The half keeps quotients clear of whole numbers, where rounding could tip them.
+    margin = constant(
+        lengths, n - 0.5
+    )  # The half keeps quotients clear of whole numbers, where rounding could tip them.
     for row in range(ROWS):
         for lane in range(0, width, VECTOR_BYTES // 8):
             middle = constant(lengths, 2 * max(top + row, 0) + 1) * load(lengths, lane)

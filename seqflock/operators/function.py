@@ -10,6 +10,7 @@ from pyflink.datastream import KeyedProcessFunction, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor
 from threadpoolctl import threadpool_limits
 
+from seqflock.jobs.workarounds import pipeline_writes
 from seqflock.operators.results import Result, encode
 from seqflock.settings import Settings
 
@@ -34,6 +35,7 @@ class ClusterGroups(KeyedProcessFunction):
         bytes_type = Types.PRIMITIVE_ARRAY(Types.BYTE())
         pages = runtime_context.get_map_state(MapStateDescriptor("snapshot", Types.INT(), bytes_type))
         log = runtime_context.get_list_state(ListStateDescriptor("log", bytes_type))
+        pipeline_writes(log)
         self._store = store = managed.GroupStore(self._settings, pages, log, self._cache_bytes)
         self._batch, self._tick = managed.Batch, managed.Tick
         self._emission_seconds = 0.0
