@@ -66,7 +66,8 @@ def test_folded_counts_give_nearly_the_distance_on_their_grid_and_never_more(kin
         for level in range(1, len(words) + 1)
         for word in range(1, words[level - 1] + 1)
     )
-    kept = 0.99 if kind == "markov" else 0.8  # Fine tables of reals hold mostly noise, which folding averages out.
+    # Words of two symbols share cells from length 6 on. Fine tables of reals hold noise, which folding averages out.
+    kept = 1 - 2**-5 if kind == "markov" else 0.8
     assert kept * expected < model.distance_matrix()[0, 1] <= expected + 1e-6
 
 

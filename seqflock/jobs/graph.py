@@ -17,6 +17,7 @@ from seqflock.operators.batching import by_group, pack
 from seqflock.operators.function import ClusterGroups
 
 BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
+BYTES_PER_ROW = 256
 
 
 class KafkaSource(NamedTuple):
@@ -45,7 +46,7 @@ def build(
     tables = StreamTableEnvironment.create(environment)
     records = _kafka_records(tables, source) if isinstance(source, KafkaSource) else _spooled_records(tables, source)
     batches = workarounds.keyed_by_first_field(
-        tables.to_append_stream(_batched(records), Types.ROW([Types.STRING(), BYTES]))
+        tables.to_append_stream(_batched(_weighed(tables, records)), Types.ROW([Types.STRING(), BYTES]))
     )
     output_type = (
         Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES]) if isinstance(sink, KafkaSink) else Types.STRING()
@@ -63,10 +64,25 @@ def build(
 
 def batch_by_group(places: Any, positions: Any, values: Any) -> Any:
     """One row for each group's batch. A scalar function must return every row, so the rest are null."""
-    batches = by_group(zip(places.tolist(), positions.tolist(), values.tolist(), strict=True))
+    real = places.notna()
+    batches = by_group(zip(places[real].tolist(), positions[real].tolist(), values[real].tolist(), strict=True))
     nulls: list[Any] = [None] * (len(values) - len(batches))
     groups, packed = [group for group, _ in batches], [pack(records) for _, records in batches]
     return pandas.DataFrame({"key": groups + nulls, "batch": packed + nulls})
+
+
+def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
+    """Each record, and then empty rows in proportion to its size.
+
+    PyFlink limits a batch in rows only, so a backlog of large records would fill the JVM's heap.
+    """
+    tables.create_temporary_view("records", records)
+    padding = f"REPEAT(',', COALESCE(CHAR_LENGTH(CAST(`value` AS STRING)), 0) / {BYTES_PER_ROW})"
+    return tables.sql_query(
+        "SELECT CASE WHEN mark = 'x' THEN place END AS place, `position`,"
+        " CASE WHEN mark = 'x' THEN `value` END AS `value`"
+        f" FROM records CROSS JOIN UNNEST(SPLIT('x' || {padding}, ',')) AS marks(mark)"
+    )
 
 
 def _batched(records: Table) -> Table:

@@ -21,9 +21,10 @@ from seqflock.jobs.places import Place, Topic
 from seqflock.jobs.security import Security
 from seqflock.jobs.spool import collect_output, spool_input
 from seqflock.jobs.supervise import supervise
-from seqflock.settings import ReadOptions, Settings
+from seqflock.settings import ReadOptions, Settings, StreamSettings
 
 RETAINED_CHECKPOINTS = 5
+BATCH_ROWS = 100_000
 
 EMBEDDED = {
     **dict.fromkeys(["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK),
@@ -41,6 +42,11 @@ def require_flink() -> None:
     if not importlib.util.find_spec("pyflink"):
         raise UserError("this command needs PyFlink: install the `flink` extra, as in pip install '.[flink]'")
     java()
+
+
+def _batch_rows(stream: StreamSettings) -> int:
+    """A checkpoint waits for a batch, whose work grows with windows that overlap or are very short."""
+    return BATCH_ROWS * (stream.stride or stream.window) // max(stream.window, 100) or BATCH_ROWS
 
 
 @dataclass
@@ -159,6 +165,7 @@ class Job:
         self, job: FlinkJob, folder: StateFolder, point: RestorePoint | None, manifest: Manifest
     ) -> dict[str, str]:
         host, port = job.address.split(":")
+        rows = str(_batch_rows(self.settings.stream))
         settings = {
             "execution.target": "remote",
             "rest.address": host,
@@ -173,9 +180,9 @@ class Job:
             "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
             "execution.buffer-timeout.interval": "20 ms",
             "python.executable": self.options.python or sys.executable,
-            "python.fn-execution.bundle.size": "100000",
-            "python.fn-execution.bundle.time": "300",
-            "python.fn-execution.arrow.batch.size": "100000",
+            "python.fn-execution.bundle.size": rows,
+            "python.fn-execution.bundle.time": "1000",
+            "python.fn-execution.arrow.batch.size": rows,
             "python.state.cache-size": "4",  # GroupStore is the cache. PyFlink's own is walked at each bundle's end.
             "python.fn-execution.memory.managed": "false",
         }

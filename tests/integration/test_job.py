@@ -75,3 +75,12 @@ def test_a_live_job_on_hard_input(topic, start, tmp_path):
     assignments = [(one["sequence"], one["provisional"]) for one in of_type(results, "assignment")]
     assert assignments == [("a", True), ("bb", True), ("a", False), ("bb", False)]  # Idle, and then expiry.
     assert [one["code"] for one in of_type(results, "notice")] == ["warming-up"]
+
+
+def test_a_backlog_of_large_records_does_not_fill_the_heap(topic):
+    source, sink, values = topic(), topic(), json.dumps([at % 7 / 7 for at in range(10_000)])
+    produce(source, [f'{{"sequence": {at % 4}, "values": {values}}}'.encode() for at in range(1500)])  # 280 MB.
+    options = "-k", 2, "--method", "process", "--bounded"
+    done = seqflock("run", "--input", source, "--output", sink, *options, env={"JVM_ARGS": "-Xmx320m"})
+    assert "restarts" not in done.stderr
+    assert of_type(committed(sink), "clustering")[-1]["step"] == 1500
