@@ -1,7 +1,8 @@
-"""A standalone Flink cluster on loopback, started from the wheel's scripts."""
+"""A standalone Flink cluster on loopback, set up and started by the Docker image's scripts."""
 
 import os
 import signal
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -9,8 +10,8 @@ import psutil
 import requests
 
 from seqflock.jobs.java import LOOPBACK, child, free_port
-from seqflock.jobs.workarounds import flink_home, write_loopback_jar
 from tests.integration.harness import alive, wait_until
+from tests.support import ROOT
 
 
 class Cluster:
@@ -32,21 +33,14 @@ class Cluster:
 
 @contextmanager
 def standalone_cluster(folder, taskmanagers=2):
-    home, port = flink_home(), free_port()
-    for name in ("lib", "conf", "log"):
-        (folder / name).mkdir(parents=True)
-    for jar in [*(home / "lib").iterdir(), *(home / "opt").glob("flink-python*")]:
-        (folder / "lib" / jar.name).symlink_to(jar)
-    write_loopback_jar(folder / "lib")
-    for path in (home / "conf").iterdir():
-        (folder / "conf" / path.name).write_bytes(path.read_bytes())
-    environment = os.environ | {f"FLINK_{name.upper()}_DIR": str(folder / name) for name in ("lib", "conf", "log")}
-    environment |= {"FLINK_HOME": str(home), "FLINK_PID_DIR": str(folder)}
-    environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), environment["PATH"]])
+    port, path = free_port(), os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    environment = os.environ | {"SEQFLOCK_PREFIX": str(folder), "PATH": path}
+    subprocess.run([ROOT / "docker" / "prepare.sh"], env=environment, check=True)
     settings = {
         "rest.port": port,
         "rest.bind-address": LOOPBACK,
         "jobmanager.rpc.port": free_port(),
+        "taskmanager.host": LOOPBACK,
         "taskmanager.numberOfTaskSlots": 2,
         "taskmanager.collect-sink.port": 0,
         "heartbeat.interval": "1s",
@@ -56,9 +50,9 @@ def standalone_cluster(folder, taskmanagers=2):
     options = [part for name, value in settings.items() for part in ("-D", f"{name}={value}")]
     with ExitStack() as stack:
         processes = []
-        for number, script in enumerate(["jobmanager.sh", *["taskmanager.sh"] * taskmanagers]):
+        for number, role in enumerate(["jobmanager", *["taskmanager"] * taskmanagers]):
             log = stack.enter_context((folder / f"{number}.out").open("wb"))
-            command = [str(home / "bin" / script), "start-foreground", *options]
+            command = [str(ROOT / "docker" / "entrypoint.sh"), role, *options]
             processes.append(stack.enter_context(child(command, log, environment, patience=0)))
         cluster = Cluster(f"{LOOPBACK}:{port}", processes)
         wait_until(lambda: cluster.slots() == 2 * taskmanagers)
