@@ -134,9 +134,8 @@ def processes(sizes=((4, 1_000_000, 4), (1000, 600_000, 2), (10_000, 600_000, 1)
         for groups, count, target in sizes:
             warm_up = max(100_000, 16 * groups)
             peer = throughput(broker.address, "nothing", small_segments(400_000, groups), 100_000)
-            ours = throughput(
-                broker.address, ["-k", "3", "--method", "process"], small_segments(warm_up + count, groups), warm_up
-            )
+            options = ["-k", "3", "--method", "process", *(["--cache-mb", "8000"] if groups > 2000 else [])]
+            ours = throughput(broker.address, options, small_segments(warm_up + count, groups), warm_up)
             row(f"{groups:,}", f"{ours:,.0f}", f"{peer:,.0f}", *against(ours / peer, target))
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,8 @@ from seqflock.sequences import as_collection, as_sequence, check_channels
 
 Cost = Literal["euclidean", "squared"]
 
-_FLOAT64 = np.dtype(np.float64)
+_ARRAY, _FLOAT64 = np.ndarray, np.dtype(np.float64)  # Looking these up on numpy takes a tenth of a short call.
+_PLAIN_PAIR = {cost: pair_kernel(_FLOAT64, True, cost == "squared") for cost in get_args(Cost)}
 _NOT_FINITE = "distances need finite values; fill or drop missing readings first (the models fill them)"
 
 
@@ -32,8 +33,8 @@ def dtw(x: ArrayLike, y: ArrayLike, band: float | None = None, cost: Cost = "euc
     """
     width = 1.0 if band is None else _checked_band(band) or float(band)
     # Plain arrays skip the checks, which take longer than a short pair does. The kernel finds their faults.
-    if type(x) is type(y) is np.ndarray and x.dtype is y.dtype is _FLOAT64 and x.ndim == y.ndim == 1:
-        distance = pair_kernel(_FLOAT64, True, _is_squared(cost))(x, y, width)
+    if type(x) is type(y) is _ARRAY and x.dtype is y.dtype is _FLOAT64 and x.ndim == y.ndim == 1 and cost in _PLAIN_PAIR:
+        distance = _PLAIN_PAIR[cost](x, y, width)
         if distance >= 0:
             return distance
     first, second = as_sequence(x, keep_float32=True), as_sequence(y, keep_float32=True)
