@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 
 import msgspec
@@ -59,7 +59,7 @@ def running(address, job, warm_up):
     """`job` is a peer's name, or seqflock's options."""
     source, sink = (create_topic(Topic(address, uuid.uuid4().hex)) for _ in range(2))
     produce(source, [*warm_up, MARKER])
-    with tempfile.TemporaryDirectory() as state:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
         if isinstance(job, str):
             command = [sys.executable, "-m", "benchmarks.peer_jobs", job, address, source.name, sink.name]
         else:
@@ -67,8 +67,9 @@ def running(address, job, warm_up):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:
                 run = Running(source, sink, process)
-                run.await_marker()
-                yield run
+                with closing(run.polls):
+                    run.await_marker()
+                    yield run
             finally:
                 process.kill()
 
@@ -128,12 +129,13 @@ def shapes():
         print(f"\nLatency at {rates['both'] / 2:,.0f} gestures/s, default settings: p50 {p50:.2f} s, p99 {p99:.2f} s")
 
 
-def processes(sizes=((4, 1_000_000, 4), (1000, 600_000, 2), (10_000, 600_000, 1))):
+def processes(sizes=((4, 3_000_000, 4), (1000, 2_000_000, 2), (10_000, 1_000_000, 1))):
+    """Each backlog lasts 30 s or more, so that the wait for the last commit counts for little."""
     heading("The job with --method process", "groups", "records/s", "do-nothing job", "ratio", "target")
     with local_broker() as broker:
         for groups, count, target in sizes:
             warm_up = max(100_000, 16 * groups)
-            peer = throughput(broker.address, "nothing", small_segments(400_000, groups), 100_000)
+            peer = throughput(broker.address, "nothing", small_segments(1_000_000, groups), 100_000)
             options = ["-k", "3", "--method", "process", *(["--cache-mb", "8000"] if groups > 2000 else [])]
             ours = throughput(broker.address, options, small_segments(warm_up + count, groups), warm_up)
             row(f"{groups:,}", f"{ours:,.0f}", f"{peer:,.0f}", *against(ours / peer, target))

@@ -33,7 +33,12 @@ def dtw(x: ArrayLike, y: ArrayLike, band: float | None = None, cost: Cost = "euc
     """
     width = 1.0 if band is None else _checked_band(band) or float(band)
     # Plain arrays skip the checks, which take longer than a short pair does. The kernel finds their faults.
-    if type(x) is type(y) is _ARRAY and x.dtype is y.dtype is _FLOAT64 and x.ndim == y.ndim == 1 and cost in _PLAIN_PAIR:
+    if (
+        type(x) is type(y) is _ARRAY
+        and x.dtype is y.dtype is _FLOAT64
+        and x.ndim == y.ndim == 1
+        and cost in _PLAIN_PAIR
+    ):
         distance = _PLAIN_PAIR[cost](x, y, width)
         if distance >= 0:
             return distance

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
@@ -46,9 +47,9 @@ def run_demo(
         logger.info("Starting Flink")
         if not Job(segments, results, settings, options, jar_folder=jars).run():
             raise KeyboardInterrupt
-        polls = Kafka(results, Security()).read(follow=False)
         print()
-        deliver(([msgspec.json.decode(raw) for raw in poll] for poll in polls), out, summary=True)
+        with closing(Kafka(results, Security()).read(follow=False)) as polls:
+            deliver(([msgspec.json.decode(raw) for raw in poll] for poll in polls), out, summary=True)
     if not file and settings.stream.method == "both":
         print(MORAL)
 

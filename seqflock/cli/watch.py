@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -28,7 +28,7 @@ def watch_place(place: Place, security: Security, follow: bool, from_latest: boo
     else:
         polls = Kafka(place, security).read(follow, from_latest)
     console = Console()
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), closing(polls):
         if console.is_terminal:
             _show_live(polls, place, console)
         else:
@@ -73,7 +73,7 @@ def _view(tally: Tally, place: Place, rates: list[float], height: int) -> Render
     )
 
 
-def _read_file(path: Path, follow: bool, from_latest: bool) -> Iterator[list[bytes]]:
+def _read_file(path: Path, follow: bool, from_latest: bool) -> Generator[list[bytes], None, None]:
     with path.open("rb") as file:
         if from_latest:
             file.seek(0, 2)

@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -94,8 +94,11 @@ class Kafka:
         fixed = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
         return self.client(KafkaConsumer, **fixed, **settings)
 
-    def read(self, follow: bool, from_latest: bool = False) -> Iterator[list[bytes]]:
-        """Committed values, a poll at a time. Unless following, up to the topic's present end."""
+    def read(self, follow: bool, from_latest: bool = False) -> Generator[list[bytes], None, None]:
+        """Committed values, a poll at a time. Unless following, up to the topic's present end.
+
+        Close it if it is left unfinished: kafka-python hangs on closing a consumer while Python exits.
+        """
         partitions = [TopicPartition(self.topic.name, partition) for partition in self.ensure_topic()]
         with self.consumer(max_poll_records=5000) as consumer:
             consumer.assign(partitions)
