@@ -23,5 +23,5 @@ bench: .venv/installed-dev
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or 3.12 was not found: install one, or set PYTHON"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$*]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[$*]'
 	touch $@

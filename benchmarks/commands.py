@@ -2,8 +2,8 @@
 
 import os
 import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,19 @@ from seqflock.jobs.broker import local_broker
 from tests.support import COMMAND
 
 
+# A child's peak memory starts at its parent's, so a small process starts the command.
+MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def measured(*arguments, env=None):
     """Seconds, and peak memory in MB."""
-    began = time.perf_counter()
-    command, quiet = [*COMMAND, *map(str, arguments)], subprocess.DEVNULL
-    process = subprocess.Popen(command, stdout=quiet, stderr=quiet, env=os.environ | (env or {}))
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", MEASURE, *COMMAND, *map(str, arguments)]
+    return map(float, subprocess.check_output(command, env=os.environ | (env or {})).split())
 
 
 def main():

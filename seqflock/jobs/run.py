@@ -173,6 +173,7 @@ class Job:
             "$internal.pipeline.job-id": job.id,
             "pipeline.max-parallelism": str(MAX_PARALLELISM),
             "state.backend.type": "rocksdb",
+            "state.backend.rocksdb.compression.per.level": "LZ4_COMPRESSION",  # Half of Snappy's time on the log.
             "execution.checkpointing.incremental": "true",
             "execution.checkpointing.interval": f"{round(1000 * self.options.checkpoint_every)} ms",
             "execution.checkpointing.dir": f"file://{folder.checkpoints}",
