@@ -13,7 +13,6 @@ from benchmarks.common import heading, row
 from seqflock.jobs.broker import local_broker
 from tests.support import COMMAND
 
-
 # A child's peak memory starts at its parent's, so a small process starts the command.
 MEASURE = """
 import resource, subprocess, sys, time

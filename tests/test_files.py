@@ -51,6 +51,16 @@ def test_a_long_table_with_interleaved_ids_unsorted_rows_and_dates(read):
     assert read("data.csv", text) == [("p", [[1, 10], [2, -99], [3, 30]], None), ("q", [[7, 70]], None)]
 
 
+@pytest.mark.parametrize("steps", ["t1,t10,t2", "1,10,2", "2024-01-01,2024-03-01,2024-02-01"])
+def test_the_columns_of_a_wide_table_go_in_the_order_of_their_names(read, steps):
+    assert read("data.csv", f"id,{steps}\na,1.5,3.0,-2.25\n") == [("a", A, None)]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_cell_may_hold_a_line_break(read, newline):
+    assert read("data.csv", LONG.replace("X", f'"y{newline}z"'))[1] == ("b", B, f"y{newline}z")
+
+
 def test_options_name_what_cannot_be_inferred(read):
     text = "unit,site,day,a,b\nu,s,02/01/2024,1,5\nu,s,01/03/2024,2,6\n"
     options = {"id_column": "Unit", "value_columns": "b", "label_column": "site"}
@@ -67,6 +77,8 @@ def test_options_name_what_cannot_be_inferred(read):
         ("a.csv", "id;t;v\np;1;1,234\np;2;2,500\n", "--decimal"),
         ("a.csv", LONG.replace("10.0", "ten"), "row 4: 'ten' is not a number"),
         ("a.csv", WIDE.replace("10.0", "1o"), "line 3: '1o' is not a number"),
+        ("a.csv", WIDE.replace("-2.25", "(2)").replace("0.5", "(1)"), "line 2: .* is not a number"),
+        ("a.csv", WIDE + "Total,11.5,-1.75,3.0,\n", "line 4 looks like a row of totals"),
         ("a.csv", LONG.replace("-2.25", "-2,25"), "line 3 has 5 cells"),
         ("a.csv", "0.1,0.2,0.3\n0.4,0.5,0.6\n", "--layout"),
         ("a.csv", "v1,v2,v3\n1,2,3\n4,5,6\n", "--layout"),

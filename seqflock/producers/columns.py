@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from string import digits
 from typing import Any, NamedTuple
 
 from seqflock.errors import UserError
@@ -16,6 +17,8 @@ ROLE_NAMES = {
 }
 _ROW_NUMBERS = re.compile(r"|index|unnamed: 0|__index_level_0__")
 _TIME_STEP = re.compile(r"(t|time|step|att|day|column)?[_ ]?\d+(\.\d+)?")
+_STEP_NAME = re.compile(r"(t|time|step|att|day)[_ ]?\d+")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBERED = re.compile(r"\D*\d+")
 MOST_CHANNELS_GUESSED = 32
 
@@ -78,7 +81,7 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
 
     if not values:
         free = [at for at in free if not _ROW_NUMBERS.fullmatch(keys[at])]
-        values = [at for at in free if kinds[at] in ("number", "missing")]
+        values = [at for at in free if kinds[at] in ("number", "missing") or _STEP_NAME.fullmatch(keys[at])]
         suspects = [at for at in values if any(pattern.fullmatch(keys[at]) for pattern in ROLE_NAMES.values())]
         suspects = [at for at in free if at not in values or (at in suspects and not _TIME_STEP.fullmatch(keys[at]))]
         if suspects and len(values) <= MOST_CHANNELS_GUESSED:
@@ -92,7 +95,7 @@ def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: R
     wide = options.layout == "wide" or (options.layout == "auto" and _is_wide(found, keys, head))
     if not wide and found.id is None and "id" not in roles and not options.value_columns:
         _refuse_hidden_id(found, names, head)
-    return found._replace(wide=wide)
+    return found._replace(wide=wide, values=_in_time_order(values, keys) if wide and not wanted else values)
 
 
 def find_unnamed_columns(head: Sequence[Sequence[str]], options: ReadOptions) -> Columns:
@@ -116,6 +119,17 @@ def find_unnamed_columns(head: Sequence[Sequence[str]], options: ReadOptions) ->
         "without a header, a row could be a sequence or a time step: set --layout wide or --layout long, "
         "and name columns by number, as in --label-column 1"
     )
+
+
+def _in_time_order(values: list[int], keys: Sequence[str]) -> list[int]:
+    """A pivot table sorts its columns as text, which puts t10 before t2."""
+    names = {keys[at] for at in values}
+    if len(names) == len(values) and all(map(_ISO_DATE.fullmatch, names)):
+        return sorted(values, key=keys.__getitem__)
+    one_prefix = len({name.rstrip(digits) for name in names}) == 1
+    if len(names) == len(values) and one_prefix and all(map(_NUMBERED.fullmatch, names)):
+        return sorted(values, key=lambda at: int(keys[at][len(keys[at].rstrip(digits)) :]))
+    return values
 
 
 def _position(name: str, keys: Sequence[str]) -> int | None:

@@ -48,13 +48,14 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[Item]:
             return
         rows = _evened(chain(head, rows), len(names))
         if columns.wide:
+            rows = rows if options.id_column or columns.id is None else _refusing_totals(rows, columns.id)
             yield from _read_wide(rows, columns, path.stem, commas)
             return
         with _database() as (database, folder):
             with (folder / "rows.csv").open("w", encoding="utf-8", newline="") as copy:
-                csv.writer(copy).writerows(row for _, row in rows)
+                csv.writer(copy, lineterminator="\n").writerows(row for _, row in rows)
             types = {f"c{at}": "VARCHAR" for at in range(len(names))}
-            relation = database.read_csv(copy.name, columns=types, auto_detect=False, escapechar='"')
+            relation = database.read_csv(copy.name, columns=types, auto_detect=False, escapechar='"', strict_mode=False)
             yield from read_long(Table(database, relation, names, path.stem, commas), columns, options.time_format)
 
 
@@ -129,6 +130,13 @@ def _evened(rows: Rows, width: int) -> Iterator[tuple[int, list[str]]]:
         if len(row) != width and any(map(str.strip, row[width:])):
             raise UserError(f"line {line} has {len(row)} cells, but the table has {width} columns")
         yield line, row if len(row) == width else [*row, *[""] * width][:width]  # type: ignore[misc]
+
+
+def _refusing_totals(rows: Rows, id_column: int) -> Iterator[tuple[int, list[str]]]:
+    for line, row in rows:
+        if row[id_column].strip().lower() in ("total", "totals", "grand total"):
+            raise UserError(f"line {line} looks like a row of totals: delete it, or set --id-column to keep it")
+        yield line, row  # type: ignore[misc]
 
 
 def _read_wide(rows: Rows, columns: Columns, stem: str, commas: bool, to_the_end: bool = False) -> Iterator[Item]:
