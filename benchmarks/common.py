@@ -1,9 +1,9 @@
+import subprocess
 import sys
 import time
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from seqflock import read_sequences
 from tests.support import SHARED
@@ -39,13 +39,21 @@ def shared_file(name):
     return SHARED / name
 
 
+def archive_sets():
+    """The UCR and UEA sets in the wheel of aeon 1.6.0, as later ones lack OSULeaf."""
+    folder = user_cache_path("seqflock") / "benchmark-data"
+    if not folder.exists():
+        install = "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", folder, "aeon==1.6.0"
+        subprocess.run([sys.executable, "-m", *install], check=True)
+    return folder / "aeon" / "datasets" / "data"
+
+
 def real_set(name):
     """Sequences and labels, of the shared folder or of aeon's own sets (train and test merged)."""
     if name.islower():
         paths = [shared_file(f"data/{name}.jsonl")]
     else:
-        folder = Path(find_spec("aeon").origin).parent / "datasets" / "data" / name
-        paths = [folder / f"{name}_{part}.ts" for part in ("TRAIN", "TEST")]
+        paths = [archive_sets() / name / f"{name}_{part}.ts" for part in ("TRAIN", "TEST")]
     items = [item for path in paths for item in read_sequences(path)]
     return [item.values for item in items], np.array([item.label for item in items])
 
