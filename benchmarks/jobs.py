@@ -129,16 +129,25 @@ def shapes():
         print(f"\nLatency at {rates['both'] / 2:,.0f} gestures/s, default settings: p50 {p50:.2f} s, p99 {p99:.2f} s")
 
 
-def processes(sizes=((4, 3_000_000, 4), (1000, 2_000_000, 2), (10_000, 1_000_000, 1))):
+def processes():
     """Each backlog lasts 30 s or more, so that the wait for the last commit counts for little."""
     heading("The job with --method process", "groups", "records/s", "do-nothing job", "ratio", "target")
+    cases = [
+        (4, 3_000_000, None, 4),
+        (1000, 2_000_000, None, 2),
+        (10_000, 1_000_000, 8000, 1),
+        (10_000, 200_000, None, 1),
+    ]
+    peers = {}
     with local_broker() as broker:
-        for groups, count, target in sizes:
-            warm_up = max(100_000, 16 * groups)
-            peer = throughput(broker.address, "nothing", small_segments(1_000_000, groups), 100_000)
-            options = ["-k", "3", "--method", "process", *(["--cache-mb", "8000"] if groups > 2000 else [])]
+        for groups, count, cache_mb, target in cases:
+            if groups not in peers:
+                peers[groups] = throughput(broker.address, "nothing", small_segments(1_000_000, groups), 100_000)
+            warm_up, cache = max(100_000, 16 * groups), ["--cache-mb", str(cache_mb)] if cache_mb else []
+            options = ["-k", "3", "--method", "process", *cache]
             ours = throughput(broker.address, options, small_segments(warm_up + count, groups), warm_up)
-            row(f"{groups:,}", f"{ours:,.0f}", f"{peer:,.0f}", *against(ours / peer, target))
+            title = " ".join([f"{groups:,}", *cache])
+            row(title, f"{ours:,.0f}", f"{peers[groups]:,.0f}", *against(ours / peers[groups], target))
 
 
 def main():

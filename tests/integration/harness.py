@@ -53,11 +53,11 @@ def exposed_sockets(processes):
     return [one for one in addresses if not (getattr(one, "ipv4_mapped", None) or one).is_loopback]
 
 
-def alive(processes):
+def alive(processes, wanted=lambda process: True):
     found = []
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE and wanted(process):
                 found.append(process)
     return found
 
@@ -90,7 +90,7 @@ class Run:
         return alive([parent, *parent.children(recursive=True)])
 
     def workers(self):
-        return [process for process in self.family() if "beam_boot" in " ".join(process.cmdline())]
+        return alive(self.family(), lambda process: "beam_boot" in " ".join(process.cmdline()))
 
     def until(self, condition):
         def checked():
