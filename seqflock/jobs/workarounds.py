@@ -81,7 +81,8 @@ def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
         "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
         *launcher.get_jvm_opts(environment),
         *environment.get("JVM_ARGS", "").split(),
-        *(f"-Djava.io.tmpdir={scratch}", f"-Dlog.file={log}"),
+        # Given `log.file`, RocksDB logs beside it, under names that are too long when it merges state to scale down.
+        *(f"-Djava.io.tmpdir={scratch}", f"-Dseqflock.log={log}"),
         f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties')}",
         *("-cp", classpath, "org.apache.flink.client.python.PythonGatewayServer"),
     ]

@@ -38,7 +38,8 @@ class ClusterGroups(KeyedProcessFunction):
         pipeline_writes(log)
         self._store = store = managed.GroupStore(self._settings, pages, log, self._cache_bytes)
         self._batch, self._tick = managed.Batch, managed.Tick
-        self._emission_seconds = 0.0
+        self._emission_seconds = 0.0  # A running mean over the groups.
+        self._changed: set[str] = set()  # Those that wait for an emission, in the cache or not.
 
         self._metrics = runtime_context.get_metrics_group().add_group("seqflock")
         self._counters: dict[str, Any] = {}
@@ -54,16 +55,21 @@ class ClusterGroups(KeyedProcessFunction):
         if not live.awaits_end:
             ctx.timer_service().register_event_time_timer(END_OF_INPUT)
             live.awaits_end = True
-        # Many or large groups report less often, so that emission never crowds out the records.
-        pause = max(
-            self._emit_every, max(live.emission_seconds, self._emission_seconds * len(self._store)) / EMISSION_SHARE
-        )
-        self._wake(live, ctx, now + pause)
+        if name not in self._changed:
+            self._changed.add(name)
+            # Many or large groups report less often, so that emission never crowds out the records.
+            round_seconds = self._emission_seconds * max(len(self._store), len(self._changed))
+            self._wake(
+                live, ctx, now + max(self._emit_every, max(live.emission_seconds, round_seconds) / EMISSION_SHARE)
+            )
         return self._output(name, results)
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Any]:
         name, now = ctx.get_current_key(), max(time.time(), timestamp / 1000)
+        self._changed.discard(name)
+        began = time.perf_counter()
         live = self._store.get(name)
+        loading_seconds = time.perf_counter() - began
         group = live.group
         if not group.heard_at:  # A timer that outlived its group.
             self._store.forget(name)
@@ -77,7 +83,9 @@ class ClusterGroups(KeyedProcessFunction):
         began = time.perf_counter()
         results = self._counted(live, lambda: self._store.apply(live, self._tick(time.time())))
         live.emission_seconds, live.timer_at = time.perf_counter() - began, 0.0
-        self._emission_seconds += (min(live.emission_seconds, 0.005) - self._emission_seconds) / 100
+        # The caps keep one large group from slowing the reports of all.
+        seconds = min(live.emission_seconds, 0.005) + min(loading_seconds, 0.02)
+        self._emission_seconds += (seconds - self._emission_seconds) / 100
         self._count("emission_ms", round(1000 * live.emission_seconds))
         if group.idle and group.assembler.open:
             self._wake(live, ctx, min(track.heard_at for track in group.assembler.open.values()) + group.idle)

@@ -33,7 +33,7 @@ def test_a_killed_worker_a_killed_job_and_a_stop_with_rescaling(topic, start, tm
     source, sink = topic(partitions=2), topic()
     run = command(source, sink, tmp_path / "state")
     produce(source, QUARTERS[0])
-    job = start(*run)
+    job = start(*run, "--parallelism", 2)
     job.until_assigned(sink, 200)
     assert "another job is running" in seqflock(*run, ok=False).stderr
 
