@@ -35,12 +35,12 @@ def many_groups():
     heading(
         "The job on 10,000 groups of 4 sequences, --cache-mb 200", "records", "largest Python worker, MB", "JVM, MB"
     )
-    records = list(small_segments(400_000, 10_000, sequences=4))
+    records = list(small_segments(200_000, 10_000, sequences=4))
     with (
         local_broker() as broker,
         running(broker.address, ["-k", "3", "--method", "process", "--cache-mb", "200"], records[:1]) as run,
     ):
-        for stop in (100_000, 200_000, 400_000):
+        for stop in (100_000, 200_000):
             produce(run.source, [*records[stop // 2 if stop > 100_000 else 1 : stop], MARKER])
             run.await_marker()
             family = psutil.Process(run.process.pid).children(recursive=True)
