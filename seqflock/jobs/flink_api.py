@@ -11,8 +11,9 @@ ENDED = ("FINISHED", "CANCELED", "FAILED")
 
 
 class FlinkJob:
-    def __init__(self, address: str, job_id: str) -> None:
+    def __init__(self, address: str, job_id: str, embedded: bool = False) -> None:
         self.address, self.id = address, job_id
+        self.embedded = embedded
         self._session = requests.Session()
         self._session.trust_env = False  # A proxy for the web is no way to the cluster.
 

@@ -141,7 +141,7 @@ class Job:
         address = (
             options.cluster or f"{LOOPBACK}:{workarounds.start_embedded_cluster(EMBEDDED | extra, options.parallelism)}"
         )
-        job = FlinkJob(address, uuid.uuid4().hex)
+        job = FlinkJob(address, uuid.uuid4().hex, embedded=not options.cluster)
         environment = workarounds.remote_environment(self._flink_settings(job, folder, point, manifest) | extra)
         if source or sink:
             environment.add_jars(*(jar.resolve().as_uri() for jar in jars("connector", self.jar_folder)))

@@ -77,6 +77,8 @@ def _follow(
         for moment, trace in job.failures():
             if moment > failed_at:
                 failed_at, failures = moment, failures + 1
+                if job.embedded and "The TaskExecutor is shutting down" in trace:  # Nothing would start another.
+                    raise UserError("Flink's TaskManager failed (see flink.log): run this command again to resume")
                 _react(trace, last_chance=failures >= MOST_FAILURES_IN_A_ROW or state == "FAILED")
         if state in ("CANCELED", "FAILED", None):
             raise UserError(f"the Flink job is {(state or 'gone').lower()}: run this command again to resume")

@@ -108,6 +108,7 @@ def test_a_broker_restart_and_a_pause_in_which_kafka_forgets_the_transactions(ow
         produce(source, QUARTERS[3])
         with Kafka(sink, PLAINTEXT).client(KafkaAdminClient) as admin:
             wait_until(lambda: not any(admin.list_transactions().values()))
+    with broker():  # Or the next run's own ids could expire while it starts.
         seqflock(*run, "--bounded")
         assert_undisturbed(sink)
 
