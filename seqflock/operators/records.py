@@ -89,7 +89,7 @@ def decode(raw: bytes | None) -> Segment:
         raise Rejection("too-large", f"the record is over {MAX_RECORD_BYTES // 2**20} MiB: send shorter segments")
     try:
         record: Envelope = _decode_flat(raw)
-        values, gaps = np.fromiter(record.values, float, len(record.values))[:, None], False
+        values, gaps = np.array(record.values).reshape(-1, 1), False
     except _UNREADABLE:
         record, values = _decode_channels(raw)
         gaps = bool(np.isnan(values).any())

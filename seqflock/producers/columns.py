@@ -124,10 +124,12 @@ def find_unnamed_columns(head: Sequence[Sequence[str]], options: ReadOptions) ->
 def _in_time_order(values: list[int], keys: Sequence[str]) -> list[int]:
     """A pivot table sorts its columns as text, which puts t10 before t2."""
     names = {keys[at] for at in values}
-    if len(names) == len(values) and all(map(_ISO_DATE.fullmatch, names)):
+    if len(names) < len(values):
+        return values
+    if all(map(_ISO_DATE.fullmatch, names)):
         return sorted(values, key=keys.__getitem__)
     one_prefix = len({name.rstrip(digits) for name in names}) == 1
-    if len(names) == len(values) and one_prefix and all(map(_NUMBERED.fullmatch, names)):
+    if one_prefix and all(map(_NUMBERED.fullmatch, names)):
         return sorted(values, key=lambda at: int(keys[at][len(keys[at].rstrip(digits)) :]))
     return values
 
