@@ -10,7 +10,7 @@ import numpy as np
 import pandas
 
 from benchmarks.common import heading, row
-from seqflock.jobs.broker import local_broker
+from seqflock.kafka.broker import local_broker
 from tests.support import COMMAND
 
 # A child's peak memory starts at its parent's, so a small process starts the command.

@@ -15,9 +15,9 @@ from kafka import KafkaProducer
 
 from benchmarks.common import against, heading, real_set, row
 from benchmarks.models import jittered
-from seqflock.jobs.broker import local_broker
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.places import Topic
 from seqflock.producers.generators import ar
 from seqflock.producers.replay import send
 from tests.integration.harness import PLAINTEXT, create_topic, produce

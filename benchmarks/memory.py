@@ -6,11 +6,11 @@ import psutil
 
 from benchmarks.common import heading, row
 from benchmarks.jobs import MARKER, running, small_segments
-from seqflock.jobs.broker import local_broker
-from seqflock.operators.group import Group
+from seqflock.kafka.broker import local_broker
 from seqflock.producers.generators import shapes
 from seqflock.settings import Settings
 from seqflock.state import snapshot
+from seqflock.stream.group import Group
 from tests.integration.harness import produce
 
 

@@ -13,8 +13,8 @@ from pyflink.datastream.connectors import DeliveryGuarantee, kafka
 from pyflink.datastream.state import ValueStateDescriptor
 
 from seqflock.jobs import workarounds
-from seqflock.jobs.jars import jars
 from seqflock.jobs.run import EMBEDDED
+from seqflock.kafka.jars import jars
 
 
 class Nothing(KeyedProcessFunction):

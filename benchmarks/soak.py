@@ -9,9 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from seqflock.jobs.broker import local_broker
-from seqflock.jobs.java import free_port
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.java import free_port
+from seqflock.kafka.places import Topic
 from tests.integration.harness import Run, committed, create_topic, mixed_stream, produce
 from tests.support import final_results, run_locally
 

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from seqflock.clustering.process_estimator import ProcessClustering
-    from seqflock.clustering.seqclu import Assignment
-    from seqflock.clustering.seqclu_estimator import SeqClu
+    from seqflock.clustering.shapes.model import Assignment
     from seqflock.distances import distributional_distance, dtw, pairwise_dtw
-    from seqflock.producers.files import read_sequences
+    from seqflock.estimators.process import ProcessClustering
+    from seqflock.estimators.seqclu import SeqClu
+    from seqflock.formats.files.reading import read_sequences
 
 __all__ = [
     "Assignment",
@@ -22,13 +22,13 @@ __all__ = [
 
 # Imported on first use, so that the command starts without numba or scikit-learn.
 _HOMES = {
-    "Assignment": "clustering.seqclu",
-    "ProcessClustering": "clustering.process_estimator",
-    "SeqClu": "clustering.seqclu_estimator",
+    "Assignment": "clustering.shapes.model",
+    "ProcessClustering": "estimators.process",
+    "SeqClu": "estimators.seqclu",
     "distributional_distance": "distances",
     "dtw": "distances",
     "pairwise_dtw": "distances",
-    "read_sequences": "producers.files",
+    "read_sequences": "formats.files.reading",
 }
 
 

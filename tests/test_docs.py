@@ -10,8 +10,8 @@ import pytest
 
 from seqflock import settings
 from seqflock.jobs.options import JobOptions
-from seqflock.operators.group import Group
-from seqflock.operators.records import Rejection, decode
+from seqflock.stream.group import Group
+from seqflock.stream.records import Rejection, decode
 from tests.pages import PAGES, blocks, run_script
 from tests.support import ROOT, as_records, segments
 
@@ -52,7 +52,7 @@ def test_links_lead_somewhere():
     [settings.StreamSettings, settings.SeqCluSettings, settings.ProcessSettings, settings.ReadOptions, JobOptions],
 )
 def test_each_setting_is_listed_with_its_default(section):
-    text = (DOCS / "settings.md").read_text() + (DOCS / "files.md").read_text()
+    text = "".join(page.read_text() for page in PAGES)
     for field in msgspec.structs.fields(section):
         name = {"n_clusters": "k", "start": "from"}.get(field.name, field.name)
         (listed,) = re.findall(rf"(?m)^\| [^|]*`{name}`[^|]* \| `?([^|`]*)`? ?\| .*\.", text)[-1:]
@@ -61,7 +61,7 @@ def test_each_setting_is_listed_with_its_default(section):
 
 
 def test_each_code_is_listed():
-    source = "".join(path.read_text() for path in (ROOT / "seqflock" / "operators").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "seqflock" / "stream").glob("*.py"))
     codes = re.findall(r'(?:Rejection\(|notice\(self.group,|return \{)\s*"([a-z-]+)"(?:,|: f?")', source)
     assert set(codes) == set(
         re.findall(r"(?m)^\| `([a-z-]+)` \|", (DOCS / "records.md").read_text().split("### rej")[1])

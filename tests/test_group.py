@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from seqflock.operators import assembly, horizon
-from seqflock.operators.group import Group
-from seqflock.operators.records import MAX_RECORD_BYTES
-from seqflock.operators.results import MAX_RESULT_BYTES, encode
-from seqflock.producers.jsonl import assemble
+from seqflock.formats.files.jsonl import assemble
 from seqflock.settings import Settings
 from seqflock.state import snapshot
+from seqflock.stream import assembly, horizon
+from seqflock.stream.group import Group
+from seqflock.stream.records import MAX_RECORD_BYTES
+from seqflock.stream.results import MAX_RESULT_BYTES, encode
 from tests.support import as_records, final_results, interleaved, of_type, run_locally, segments
 
 

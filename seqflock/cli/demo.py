@@ -9,15 +9,15 @@ from pathlib import Path
 import msgspec
 
 from seqflock.cli.output import check_targets, deliver, send_with_progress
-from seqflock.jobs.broker import local_broker
-from seqflock.jobs.kafka import Kafka
 from seqflock.jobs.options import JobOptions
-from seqflock.jobs.places import Topic
 from seqflock.jobs.run import Job, require_flink
-from seqflock.jobs.security import Security
-from seqflock.operators.records import Record
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.places import Topic
+from seqflock.kafka.security import Security
 from seqflock.producers.feed import Whole, generated_entries, read_entries, to_records
 from seqflock.settings import ReadOptions, Settings
+from seqflock.stream.records import Record
 
 GENERATED_CLASSES = 5
 MORAL = """\

@@ -7,20 +7,20 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
-from seqflock.clustering.named import NamedProcesses
-from seqflock.clustering.prototypes import Member
+from seqflock.clustering.processes.named import NamedProcesses
+from seqflock.clustering.shapes.prototypes import Member
 from seqflock.errors import UserError
-from seqflock.operators.batching import by_group
-from seqflock.operators.group import Group
-from seqflock.operators.records import DEFAULT_GROUP, Record, Rejection
-from seqflock.operators.results import Result, rejected, result
-from seqflock.operators.shapes import TOO_LONG, Origin, assignment_record
+from seqflock.formats.files.items import Item
+from seqflock.formats.files.reading import STDIN, read_items
 from seqflock.producers.feed import read_entries, to_records
-from seqflock.producers.files import STDIN, read_items
-from seqflock.producers.items import Item
 from seqflock.sequences import as_sequence, check_channels, fill_gaps
 from seqflock.settings import MAX_SHAPE_LENGTH, ReadOptions, Settings
 from seqflock.state.models import ModelFile, Models, read_models, write_models
+from seqflock.stream.batching import by_group
+from seqflock.stream.group import Group
+from seqflock.stream.records import DEFAULT_GROUP, Record, Rejection
+from seqflock.stream.results import Result, rejected, result
+from seqflock.stream.shapes import TOO_LONG, Origin, assignment_record
 
 BATCH_RECORDS = 500
 

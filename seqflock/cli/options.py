@@ -57,6 +57,12 @@ KafkaConfig = Annotated[
     Path | None, typer.Option(envvar="SEQFLOCK_KAFKA_CONFIG", help="A TOML file of TLS and SASL settings.")
 ]
 Jars = Annotated[Path | None, typer.Option(envvar="SEQFLOCK_JARS", help="A folder of jars, to fetch none.")]
+Files = Annotated[list[Path], typer.Argument(help="Files, folders of recordings, or - for standard input.")]
+To = Annotated[str, typer.Option(help="kafka://HOST:PORT/TOPIC, a path, or - for standard output.")]
+Group = Annotated[str | None, typer.Option(help="The group of every record.")]
+Segment = Annotated[int, typer.Option(min=1, help="Samples in a record.")]
+Rate = Annotated[float, typer.Option(min=0, help="Records a second. 0 is as fast as possible.")]
+Out = Annotated[Path | None, typer.Option(help="Write the results to a .jsonl or .csv file.")]
 
 
 class Choices(typing.NamedTuple):
@@ -130,7 +136,7 @@ def _build(section: Any, values: dict[str, Any]) -> Any:
 
 def _read_seeds(path: Path) -> list[list[Any]]:
     """One cluster for each label, in order of first appearance."""
-    from seqflock.producers.files import read_sequences
+    from seqflock.formats.files.reading import read_sequences
     from seqflock.sequences import as_collection, fill_gaps
 
     items = list(read_sequences(path))

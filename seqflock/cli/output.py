@@ -14,10 +14,10 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seqflock.cli.text import spreadsheet_text
 from seqflock.errors import UserError
-from seqflock.jobs.places import Place
-from seqflock.jobs.security import Security
-from seqflock.operators.records import Record
-from seqflock.operators.results import Result, encode
+from seqflock.kafka.places import Place
+from seqflock.kafka.security import Security
+from seqflock.stream.records import Record
+from seqflock.stream.results import Result, encode
 
 if TYPE_CHECKING:
     from seqflock.cli.tally import Tally

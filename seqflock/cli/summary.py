@@ -9,8 +9,8 @@ from rich.text import Text
 
 from seqflock.cli.tally import METHOD_TITLES, Clusters, Tally
 from seqflock.cli.text import printable, sparkline
-from seqflock.operators.results import Result
 from seqflock.scores import score
+from seqflock.stream.results import Result
 
 
 def summary(tally: Tally, most_tables: int = 12, novel: int = 3) -> RenderableType:

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from seqflock.operators.results import Result
 from seqflock.scores import Confusion
+from seqflock.stream.results import Result
 
 MOST_NOVEL = 8
 METHOD_TITLES = {"seqclu": "by shape (SeqClu-PV)", "process": "by process (Algorithm 2)"}

@@ -14,9 +14,9 @@ from rich.text import Text
 from seqflock.cli.summary import describe, summary
 from seqflock.cli.tally import Tally
 from seqflock.cli.text import printable, sparkline
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Place
-from seqflock.jobs.security import Security
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.places import Place
+from seqflock.kafka.security import Security
 
 REDRAW_SECONDS = 0.5
 _NOT_A_RESULT = (ValueError, KeyError, TypeError, AttributeError, RecursionError)

@@ -3,21 +3,16 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas
-from pyflink.common import Encoder, Types
+from pyflink.common import Encoder
 from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.datastream.connectors.file_system import FileSink, RollingPolicy
 from pyflink.table import DataTypes, Schema, StreamTableEnvironment, Table, TableDescriptor
 from pyflink.table.expressions import col, concat, lit
-from pyflink.table.udf import udf
 
 from seqflock.jobs import workarounds
-from seqflock.jobs.kafka import Kafka
-from seqflock.operators.batching import by_group, pack
-from seqflock.operators.function import ClusterGroups
-
-BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
-BYTES_PER_ROW = 256
+from seqflock.kafka.client import Kafka
+from seqflock.operators.pipeline import cluster_records
+from seqflock.operators.plan import Plan
 
 
 class KafkaSource(NamedTuple):
@@ -35,23 +30,16 @@ class KafkaSink(NamedTuple):
 def build(
     environment: StreamExecutionEnvironment,
     source: KafkaSource | Path,
-    function: ClusterGroups,
-    parallelism: int,
+    plan: Plan,
     sink: KafkaSink | Path,
     sink_uid: str,
 ) -> None:
     """A path is a folder of spooled records, or one for the parts of the output."""
     # One reader keeps a file's order.
-    environment.set_parallelism(parallelism if isinstance(source, KafkaSource) else 1)
+    environment.set_parallelism(plan.parallelism if isinstance(source, KafkaSource) else 1)
     tables = StreamTableEnvironment.create(environment)
     records = _kafka_records(tables, source) if isinstance(source, KafkaSource) else _spooled_records(tables, source)
-    batches = workarounds.keyed_by_first_field(
-        tables.to_append_stream(_batched(_weighed(tables, records)), Types.ROW([Types.STRING(), BYTES]))
-    )
-    output_type = (
-        Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES]) if isinstance(sink, KafkaSink) else Types.STRING()
-    )
-    results = batches.process(function, output_type).uid("groups").name("seqflock").set_parallelism(parallelism)
+    results = cluster_records(tables, records, plan)
     if isinstance(sink, KafkaSink):
         _write_to_kafka(tables, results, sink)
     else:
@@ -60,40 +48,6 @@ def build(
             files.with_rolling_policy(RollingPolicy.on_checkpoint_rolling_policy()).build()
         ).set_parallelism(1)
     workarounds.name_table_operators(environment, "source", sink_uid)
-
-
-def batch_by_group(places: Any, positions: Any, values: Any) -> Any:
-    """One row for each group's batch. A scalar function must return every row, so the rest are null."""
-    real = places.notna()
-    batches = by_group(zip(places[real].tolist(), positions[real].tolist(), values[real].tolist(), strict=True))
-    nulls: list[Any] = [None] * (len(values) - len(batches))
-    groups, packed = [group for group, _ in batches], [pack(records) for _, records in batches]
-    return pandas.DataFrame({"key": groups + nulls, "batch": packed + nulls})
-
-
-def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
-    """Each record, and then empty rows in proportion to its size.
-
-    PyFlink limits a batch in rows only, so a backlog of large records would fill the JVM's heap.
-    """
-    tables.create_temporary_view("records", records)
-    padding = f"REPEAT(',', COALESCE(CHAR_LENGTH(CAST(`value` AS STRING)), 0) / {BYTES_PER_ROW})"
-    return tables.sql_query(
-        "SELECT CASE WHEN mark = 'x' THEN place END AS place, `position`,"
-        " CASE WHEN mark = 'x' THEN `value` END AS `value`"
-        f" FROM records CROSS JOIN UNNEST(SPLIT('x' || {padding}, ',')) AS marks(mark)"
-    )
-
-
-def _batched(records: Table) -> Table:
-    pair = DataTypes.ROW([DataTypes.FIELD("key", DataTypes.STRING()), DataTypes.FIELD("batch", DataTypes.BYTES())])
-    # Were it deterministic, the planner would call it again for each use of its result.
-    batching = udf(batch_by_group, result_type=pair, func_type="pandas", deterministic=False)
-    return (
-        records.map(batching(col("place"), col("position"), col("value")))
-        .alias("key", "batch")
-        .where(col("key").is_not_null)
-    )
 
 
 def _descriptor(kafka: Kafka, schema: Any, options: dict[str, str]) -> TableDescriptor:
@@ -110,6 +64,7 @@ def _kafka_records(tables: StreamTableEnvironment, source: KafkaSource) -> Table
     schema = Schema.new_builder().column("value", DataTypes.BYTES())
     schema.column_by_metadata("partition", DataTypes.INT(), is_virtual=True)
     schema.column_by_metadata("position", DataTypes.BIGINT(), "offset", is_virtual=True)
+    schema.column_by_metadata("arrival", DataTypes.TIMESTAMP_LTZ(3), "timestamp", is_virtual=True)
     options = {
         # The only start mode in which offsets that have expired are an error, instead of being skipped.
         "scan.startup.mode": "group-offsets",
@@ -121,7 +76,7 @@ def _kafka_records(tables: StreamTableEnvironment, source: KafkaSource) -> Table
     }
     place = concat(lit(f"{source.kafka.topic.name}/"), col("partition").cast(DataTypes.STRING()), lit("/"))
     table = tables.from_descriptor(_descriptor(source.kafka, schema, options))
-    return table.select(place.alias("place"), col("position"), col("value"))
+    return table.select(place.alias("place"), col("position"), col("arrival"), col("value"))
 
 
 def _spooled_records(tables: StreamTableEnvironment, folder: Path) -> Table:

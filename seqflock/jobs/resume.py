@@ -9,8 +9,8 @@ import msgspec
 
 from seqflock.errors import UserError
 from seqflock.jobs.folder import Manifest, RestorePoint, StateFolder
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Place, Topic
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.places import Place, Topic
 from seqflock.settings import Settings
 
 logger = logging.getLogger("seqflock")

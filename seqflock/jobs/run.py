@@ -13,14 +13,14 @@ from seqflock.errors import UserError
 from seqflock.jobs import resume, workarounds
 from seqflock.jobs.flink_api import ENDED, FlinkJob
 from seqflock.jobs.folder import SCRATCH_PREFIX, Manifest, RestorePoint, StateFolder
-from seqflock.jobs.jars import jars
-from seqflock.jobs.java import LOOPBACK, java
-from seqflock.jobs.kafka import DEFAULT_TRANSACTION_LIMIT_MS, Kafka
 from seqflock.jobs.options import MAX_PARALLELISM, JobOptions
-from seqflock.jobs.places import Place, Topic
-from seqflock.jobs.security import Security
 from seqflock.jobs.spool import collect_output, spool_input
 from seqflock.jobs.supervise import supervise
+from seqflock.kafka.client import DEFAULT_TRANSACTION_LIMIT_MS, Kafka
+from seqflock.kafka.jars import jars
+from seqflock.kafka.java import LOOPBACK, java
+from seqflock.kafka.places import Place, Topic
+from seqflock.kafka.security import Security
 from seqflock.settings import ReadOptions, Settings, StreamSettings
 
 RETAINED_CHECKPOINTS = 5
@@ -134,7 +134,7 @@ class Job:
 
     def _submit(self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None, timeout_ms: int) -> FlinkJob:
         from seqflock.jobs import graph
-        from seqflock.operators.function import ClusterGroups
+        from seqflock.operators.plan import Plan
 
         options, source, sink = self.options, self._kafka(self.source), self._kafka(self.sink)
         extra = dict(setting.split("=", 1) for setting in options.flink)
@@ -145,11 +145,21 @@ class Job:
         environment = workarounds.remote_environment(self._flink_settings(job, folder, point, manifest) | extra)
         if source or sink:
             environment.add_jars(*(jar.resolve().as_uri() for jar in jars("connector", self.jar_folder)))
+        plan = Plan(
+            settings=self.settings,
+            reading=self.reading,
+            topics=[source] if source else [],
+            start_offsets={source.topic.name: manifest.start_offsets} if source else {},
+            parallelism=options.parallelism,
+            emit_every=options.emit_every,
+            expire=options.expire,
+            cache_mb=options.cache_mb,
+            as_text=not sink,
+        )
         graph.build(
             environment,
             graph.KafkaSource(source, manifest.id, manifest.bounded) if source else folder.input,
-            ClusterGroups(self.settings, options.emit_every, options.expire, options.cache_mb, as_text=not sink),
-            options.parallelism,
+            plan,
             graph.KafkaSink(sink, manifest.transaction_prefix, timeout_ms) if sink else folder.output,
             f"sink-{manifest.sink_generation}",
         )

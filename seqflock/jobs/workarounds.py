@@ -1,21 +1,17 @@
-"""Every private PyFlink call and every patch, each with its reason. All are tied to one Flink version."""
+"""The private PyFlink calls and patches that launching needs, each with its reason. Tied to one Flink version."""
 
 import hashlib
 import os
 import struct
 import time
 import zipfile
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from seqflock.errors import UserError
-from seqflock.jobs.java import child, java
-
-MOST_PENDING_WRITES = 64
+from seqflock.kafka.java import child, java
 
 _SERVER_FACTORY = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory.class"
 _SERVER_FACTORY_SHA256 = "c1118447c1a3ca918c1a766c1319a42789455667f0ad312689ffabed3849cfe9"
@@ -37,7 +33,7 @@ def write_loopback_jar(folder: Path) -> Path:
     with zipfile.ZipFile(next((flink_home() / "opt").glob("flink-python*.jar"))) as jar:
         code = jar.read(_SERVER_FACTORY) if _SERVER_FACTORY in jar.namelist() else b""
     if hashlib.sha256(code).hexdigest() != _SERVER_FACTORY_SHA256:
-        raise UserError("this Flink's ports cannot be kept on loopback: install apache-flink==2.2.1")
+        raise UserError("this Flink's ports cannot be kept on loopback: install apache-flink==2.3.0")
 
     count, at, offsets = int.from_bytes(code[8:10]), 10, [0]
     while len(offsets) < count:  # Walk the constant pool. A long or a double takes two entries.
@@ -126,17 +122,6 @@ def remote_environment(settings: Mapping[str, str]) -> Any:
     return StreamExecutionEnvironment(flink.streaming.api.environment.StreamExecutionEnvironment(configuration))
 
 
-def keyed_by_first_field(pairs: Any) -> Any:
-    """Key a stream of Row(key, bytes). `key_by` would add a Python operator just to make such rows."""
-    from pyflink.common import Types
-    from pyflink.datastream import KeyedStream
-    from pyflink.java_gateway import get_gateway
-
-    key_type = Types.ROW([Types.STRING()]).get_java_type_info()
-    keyed = pairs._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
-    return KeyedStream(keyed, Types.PRIMITIVE_ARRAY(Types.BYTE()), pairs)
-
-
 def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> None:
     """The Table API gives its sources and sinks no uid, without which a changed graph cannot restore."""
     for last in environment._j_stream_execution_environment.getTransformations():
@@ -144,37 +129,6 @@ def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> No
             kind = step.getClass().getSimpleName()
             if kind in ("SourceTransformation", "SinkTransformation"):
                 step.setUid(source_uid if kind == "SourceTransformation" else sink_uid)
-
-
-def pipeline_writes(state: Any) -> None:
-    """Let a worker go on while the JVM writes this ListState, and wait for all writes at the bundle's end.
-
-    PyFlink waits out a round trip for each key that it writes, and then ignores an error in the answer. The
-    JVM serves requests in order, and takes no checkpoint inside a bundle.
-    """
-    backend = state._remote_state_backend
-    handler, commit, answers = backend._state_handler, backend.commit, deque[Any]()
-
-    def settle(most: int) -> None:
-        while len(answers) > most:
-            if error := answers.popleft().get().error:
-                raise RuntimeError(f"Flink could not write state: {error}")
-
-    def unawaited(write: Callable[..., Any]) -> Callable[..., None]:
-        def send(*arguments: Any) -> None:
-            answers.append(write(*arguments))
-            settle(MOST_PENDING_WRITES)
-
-        return send
-
-    def commit_and_wait() -> None:
-        commit()
-        settle(0)
-
-    backend._state_handler = SimpleNamespace(
-        blocking_get=handler.blocking_get, extend=unawaited(handler.extend), clear=unawaited(handler.clear)
-    )
-    backend.commit = commit_and_wait
 
 
 def submit(environment: Any) -> None:

@@ -1,1 +1,1 @@
-"""From raw records to results: decoding, assembly, one group's processing, the Flink function."""
+"""The Flink functions, and their managed state."""

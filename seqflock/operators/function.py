@@ -10,12 +10,12 @@ from pyflink.datastream import KeyedProcessFunction, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor
 from threadpoolctl import threadpool_limits
 
-from seqflock.jobs.workarounds import pipeline_writes
-from seqflock.operators.results import Result, encode
+from seqflock.operators.workarounds import pipeline_writes
 from seqflock.settings import Settings
+from seqflock.stream.results import Result, encode
 
 if TYPE_CHECKING:
-    from seqflock.state.managed import Live
+    from seqflock.operators.managed import Live
 
 END_OF_INPUT = 2**63 - 2  # Flink drops processing-time timers there, but fires this event-time one.
 EMISSION_SHARE = 0.1  # The most of a worker's time that goes to periodic results.
@@ -29,7 +29,7 @@ class ClusterGroups(KeyedProcessFunction):
         self._emit_every, self._expire, self._cache_bytes = emit_every, expire, cache_mb * 2**20
 
     def open(self, runtime_context: Any) -> None:
-        from seqflock.state import managed  # Loads numba, which the submitting process can do without.
+        from seqflock.operators import managed  # Loads numba, which the submitting process can do without.
 
         threadpool_limits(1)  # Flink gives each subtask one core.
         bytes_type = Types.PRIMITIVE_ARRAY(Types.BYTE())

@@ -1,1 +1,1 @@
-"""File readers, process generators and replay into Kafka."""
+"""Replaying files, and generating streams."""

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from seqflock.operators.assembly import MAX_OPEN_SEQUENCES
-from seqflock.operators.records import Record, Rejection, decode, group_of
-from seqflock.producers import jsonl
-from seqflock.producers.files import STDIN, is_jsonl, read_items, suffix_for
-from seqflock.producers.items import Item
+from seqflock.formats.files import jsonl
+from seqflock.formats.files.items import Item
+from seqflock.formats.files.reading import STDIN, is_jsonl, read_items, suffix_for
 from seqflock.settings import ReadOptions
 from seqflock.state import snapshot
+from seqflock.stream.assembly import MAX_OPEN_SEQUENCES
+from seqflock.stream.records import Record, Rejection, decode, group_of
 
 MAX_SEGMENT_VALUES = 30_000  # Fits Kafka's default record size at 25 bytes a value.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.signal import lfilter
 
-from seqflock.producers.items import Item
+from seqflock.formats.files.items import Item
 
 Generator = Callable[[int, int, int, np.random.Generator], np.ndarray]  # class, classes, length, randomness
 

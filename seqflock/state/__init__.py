@@ -1,1 +1,1 @@
-"""The stored format, and a group's snapshot and log in Flink managed state."""
+"""The stored format: schemas, migrations and model files."""

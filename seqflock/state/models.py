@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from seqflock.clustering.named import NamedProcesses
-from seqflock.clustering.seqclu import SeqCluModel
+from seqflock.clustering.processes.named import NamedProcesses
+from seqflock.clustering.shapes.model import SeqCluModel
 from seqflock.state import snapshot
 
 

@@ -8,9 +8,9 @@ from testcontainers.core.container import DockerContainer
 from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
 import docker
-from seqflock.jobs.broker import local_broker
-from seqflock.jobs.java import LOOPBACK, free_port
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.java import LOOPBACK, free_port
+from seqflock.kafka.places import Topic
 from tests.integration.harness import Run, create_topic
 
 

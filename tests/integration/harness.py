@@ -10,8 +10,8 @@ import uuid
 import psutil
 from kafka import KafkaAdminClient
 
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.security import Security
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.security import Security
 from seqflock.producers.replay import send
 from tests.support import COMMAND, as_records, interleaved, of_type, segments
 

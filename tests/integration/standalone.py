@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 import requests
 
-from seqflock.jobs.java import LOOPBACK, child, free_port
+from seqflock.kafka.java import LOOPBACK, child, free_port
 from tests.integration.harness import alive, wait_until
 from tests.support import ROOT
 

@@ -8,11 +8,11 @@ import pytest
 import requests
 from kafka import KafkaAdminClient
 
-from seqflock.jobs.broker import local_broker
 from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.java import free_port
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.java import free_port
+from seqflock.kafka.places import Topic
 from tests.integration.harness import PLAINTEXT, committed, exposed_sockets, mixed_stream, produce, wait_until
 from tests.integration.standalone import standalone_cluster
 from tests.support import final_results, run_locally, seqflock

@@ -3,7 +3,7 @@ import signal
 
 from kafka import KafkaProducer
 
-from seqflock.jobs.kafka import Kafka
+from seqflock.kafka.client import Kafka
 from seqflock.scores import accuracy
 from tests.integration.harness import PLAINTEXT, committed, exposed_sockets, mixed_stream, produce
 from tests.support import final_results, of_type, parsed, run_locally, segments, seqflock

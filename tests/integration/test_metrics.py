@@ -5,10 +5,10 @@ import sys
 import pytest
 import requests
 
-from seqflock.jobs.broker import local_broker
-from seqflock.jobs.jars import jars
-from seqflock.jobs.java import free_port
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.jars import jars
+from seqflock.kafka.java import free_port
+from seqflock.kafka.places import Topic
 from tests.integration.harness import produce
 from tests.support import segments
 

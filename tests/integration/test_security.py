@@ -6,11 +6,11 @@ import requests
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
-from seqflock.jobs.broker import local_broker
 from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.java import free_port
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.java import free_port
+from seqflock.kafka.places import Topic
 from tests.integration.harness import PLAINTEXT
 from tests.support import seqflock
 

@@ -4,8 +4,8 @@ import shutil
 
 from kafka import KafkaAdminClient, TopicPartition
 
-from seqflock.jobs.kafka import Kafka
-from seqflock.jobs.places import Topic
+from seqflock.kafka.client import Kafka
+from seqflock.kafka.places import Topic
 from tests.integration.harness import PLAINTEXT, committed, create_topic, produce
 from tests.support import ROOT, final_results, parsed, seqflock
 

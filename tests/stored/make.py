@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from seqflock import ProcessClustering, SeqClu
-from seqflock.jobs.broker import local_broker
 from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.places import Topic
+from seqflock.kafka.broker import local_broker
+from seqflock.kafka.places import Topic
 from seqflock.state.snapshot import VERSION
 from tests.integration.harness import Run, committed, produce
 from tests.support import data_set, interleaved, segments, seqflock

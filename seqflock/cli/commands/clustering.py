@@ -1,0 +1,60 @@
+"""The commands that cluster data and show the result."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seqflock.cli.options import Choices, Files, InOrder, Jars, Out, Seed, expanded
+from seqflock.errors import UserError
+from seqflock.jobs.options import JobOptions
+from seqflock.settings import ReadOptions
+
+
+@expanded
+def demo(
+    *,
+    file: Annotated[Path | None, typer.Argument(help="A data set. Without one, streams are generated.")] = None,
+    choices: Choices,
+    reading: ReadOptions,
+    seed: Seed = 0,
+    parallelism: Annotated[int, typer.Option(help="Workers that share the groups.")] = 1,
+    out: Out = None,
+    jars: Jars = None,
+) -> None:
+    """Start Kafka and Flink, stream data through them, show the clusters, and stop everything."""
+    from seqflock.cli.demo import GENERATED_CLASSES, run_demo
+
+    options = JobOptions.checked({"bounded": True, "parallelism": parallelism})
+    run_demo(file, choices.settings(None if file else GENERATED_CLASSES), options, reading, seed, out, jars)
+
+
+@expanded
+def cluster(
+    *,
+    files: Files,
+    choices: Choices,
+    reading: ReadOptions,
+    in_order: InOrder = False,
+    seed: Seed = 0,
+    out: Out = None,
+    save: Annotated[Path | None, typer.Option(help="Write the model to this file.")] = None,
+    model: Annotated[Path | None, typer.Option(help="Assign with this saved model, and learn nothing.")] = None,
+) -> None:
+    """Cluster files in this process, without Java: a summary on a terminal, JSON Lines when piped."""
+    from seqflock.cli import local
+    from seqflock.cli.output import check_targets, deliver
+
+    check_targets([out, save], [*files, model])
+    if model and (save or choices.k):
+        raise UserError("--model assigns with the saved model as it is, so it does not go with -k or --save")
+    if model:
+        results = local.assign_files(files, reading, model)
+    else:
+        results = local.cluster_files(files, reading, choices.settings(), None if in_order else seed, save)
+    deliver(results, out, summary=sys.stdout.isatty() or out is not None)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "cluster": cluster}

@@ -1,0 +1,1 @@
+"""SeqClu-PV, and the distances that it can work under."""

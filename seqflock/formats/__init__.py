@@ -1,0 +1,1 @@
+"""Decoding records and files into the engine's columns."""
