@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from seqflock.sequences import MAX_MAGNITUDE
+from seqflock.stream.rejections import MAX_RECORD_BYTES, Rejection
 
-MAX_RECORD_BYTES = 16 * 2**20
 MAX_NAME_LENGTH = 256
 MAX_CHANNELS = 256
 MAX_OFFSET = 2**53
@@ -23,12 +23,6 @@ Label = (
 )
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)] | int
 Reading = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-
-
-class Rejection(Exception):
-    def __init__(self, code: str, reason: str, sequence: str | None = None) -> None:
-        super().__init__(reason)
-        self.code, self.reason, self.sequence = code, reason, sequence
 
 
 class Segment(Struct, eq=False, gc=False):
