@@ -27,6 +27,10 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
         float, Meta(ge=0, le=1, description="Below this, a cluster's distance is never approximated.")
     ] = 0.5
     ratio: Annotated[float, Meta(ge=0, le=1e6, description="Weight of representativeness against votes.")] = 2.0
+    distance: Annotated[
+        Literal["auto", "dtw", "fused"],
+        Meta(description="DTW is the paper's distance. The fused one is learnt from the data. Auto chooses."),
+    ] = "auto"
     band: Annotated[
         float, Meta(ge=0, le=1, description="Warping allowed, as a fraction of the length. 1 is unbanded.")
     ] = 0.1
@@ -42,6 +46,10 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
         bool, Meta(description="Compare distances to cluster centres, not the paper's averages.")
     ] = True
     adapt: Annotated[bool, Meta(description="Cluster again when the stream changes.")] = True
+    robust: Annotated[
+        bool, Meta(description="Never take a few odd sources, or overlapping windows, for a change of the stream.")
+    ] = True
+    cluster_names: Annotated[list[str] | None, Meta(description="A name for each cluster, in order.")] = None
     seeds: Seeds | None = None
 
     def __post_init__(self) -> None:
@@ -49,3 +57,5 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
             raise ValueError("approximate needs fewer representatives than prototypes")
         if self.seeds is not None and (len(self.seeds) != self.n_clusters or not all(self.seeds)):
             raise ValueError(f"seeds hold {len(self.seeds)} classes, but k is {self.n_clusters}")
+        if self.cluster_names and len(self.cluster_names) != self.n_clusters:
+            raise ValueError(f"there are {len(self.cluster_names)} cluster names, but k is {self.n_clusters}")

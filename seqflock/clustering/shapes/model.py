@@ -2,7 +2,7 @@
 
 import copy
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -21,6 +21,7 @@ from seqflock.clustering.shapes.partition import (
 )
 from seqflock.clustering.shapes.prototypes import Cluster, Member, cluster_around
 from seqflock.clustering.shapes.view import View
+from seqflock.distances import dtw
 from seqflock.sequences import fill_gaps
 from seqflock.settings import SeqCluSettings
 
@@ -37,6 +38,27 @@ class Assignment(Struct, frozen=True):
     distance: float  # The average DTW to the cluster's prototypes.
     novelty: float  # From 0 to 1: how unusual that distance is for the cluster.
     approximate: bool = False  # Only the representatives were asked.
+    cluster_name: str | None = None
+    fits: bool = True  # False if it is too far from even this, its nearest cluster, to be one of its kind.
+
+
+class Portrait(NamedTuple):
+    """One cluster, for people to read."""
+
+    representative: str  # The name of the most central prototype.
+    prototypes: list[str]
+    votes: list[float]
+    values: np.ndarray  # The representative's.
+
+
+class Explanation(NamedTuple):
+    """Why a sequence is in its cluster."""
+
+    cluster: int
+    runner_up: int | None
+    margin: float  # From 0 to 1: how much nearer the cluster is than the runner-up.
+    nearest_prototype: str
+    channel_shares: list[float]  # Each channel's share of the distance to that prototype.
 
 
 class Candidate(Struct, eq=False):
@@ -61,10 +83,17 @@ class SeqCluModel(Struct, eq=False, dict=True):
     revision: int = 0  # Counts the changes of prototypes.
     cost: float = 0.0  # Definition 7.
     dtws: int = 0
+    symbols: bool = False
+    overlap: float = 0.0  # The share of a window that its source's next window repeats.
+    cluster_names: list[str | None] = []
+    found_groups: bool = True
+    separation: float = 0.0
+    suits: bool = True
 
     @classmethod
-    def new(cls, settings: SeqCluSettings) -> Self:
-        model = cls(settings, None if settings.n_clusters == "auto" else settings.n_clusters)
+    def new(cls, settings: SeqCluSettings, symbols: bool = False, overlap: float = 0.0) -> Self:
+        k = None if settings.n_clusters == "auto" else settings.n_clusters
+        model = cls(settings, k, symbols=symbols, overlap=overlap, cluster_names=list(settings.cluster_names or []))
         if settings.seeds:
             model._start_from_seeds([[fill_gaps(np.array(x)) for x in seeds] for seeds in settings.seeds])
         return model
@@ -85,6 +114,60 @@ class SeqCluModel(Struct, eq=False, dict=True):
     def nbytes(self) -> int:
         prototypes = [member for cluster in self.clusters for member in cluster.prototypes]
         return sum(member.values.nbytes + 200 for member in self.settled + self.recent + 3 * prototypes)
+
+    @property
+    def started(self) -> bool:
+        return self.view is not None
+
+    @property
+    def normalization(self) -> str:
+        return "z" if self.view and self.view.z else "none"
+
+    @property
+    def distance_name(self) -> str:
+        return "dtw"
+
+    def update_many(self, names: list[str], sequences: list[np.ndarray]) -> list[Assignment]:
+        """Take whole sequences. Returns the assignments that are now final."""
+        return [one for name, values in zip(names, sequences, strict=True) for one in self.update(name, values)]
+
+    def assign(self, names: list[str], sequences: list[np.ndarray]) -> list[Assignment]:
+        """The nearest cluster of each. `arrival` is the position in the list. Learns nothing."""
+        pairs = enumerate(zip(names, sequences, strict=True))
+        return [self.assignment(Member(name, index, values)) for index, (name, values) in pairs]
+
+    def renumber(self, numbers: list[int]) -> None:
+        """Cluster i becomes cluster numbers[i]."""
+        order = np.argsort(numbers[: len(self.clusters)])
+        self.clusters, self.baselines = [self.clusters[i] for i in order], [self.baselines[i] for i in order]
+        new = order.argsort()
+        for member in {id(m): m for m in self.settled + self.recent + [c.member for c in self.buffer]}.values():
+            member.cluster = int(new[member.cluster])
+        self.__dict__.pop("_search", None)
+        self.revision += 1
+
+    def portraits(self) -> list[Portrait]:
+        return [
+            Portrait(c.medoid.name, [member.name for member in c.prototypes], c.votes.tolist(), c.medoid.values)
+            for c in self.clusters
+        ]
+
+    def distances_between(self, sequences: list[np.ndarray]) -> np.ndarray:
+        """The matrix of the model's distance."""
+        assert self.view
+        return distance_matrix([Member("", 0, values) for values in sequences], self.view, self.settings)
+
+    def explain(self, values: np.ndarray) -> Explanation:
+        assert self.view
+        centres = self.centre_distances(values)
+        best, *others = centres.argsort(kind="stable").tolist()
+        margin = 1 - centres[best] / centres[others[0]] if others and centres[others[0]] else 0.0
+        row = self._search.completed(self.view.prepare(values), best, np.empty(0))
+        nearest = self.clusters[best].prototypes[row.argmin()]
+        first, second = self.view.prepare(values), self.view.prepare(nearest.values)
+        parts = np.array([dtw(x, y, self.settings.band) for x, y in zip(first.T, second.T, strict=True)]) + 1e-30
+        shares = (parts / parts.sum()).tolist()
+        return Explanation(best, others[0] if others else None, float(margin), nearest.name, shares)
 
     def update(self, name: str, values: np.ndarray) -> list[Assignment]:
         """Take one whole sequence. Returns the assignments that are now final."""
@@ -131,7 +214,9 @@ class SeqCluModel(Struct, eq=False, dict=True):
     def _describe(self, member: Member, cluster: int, distance: float, approximate: bool = False) -> Assignment:
         assert self.view
         reported, novelty = (distance * self.view.unit(self.settings.cost), self.baselines[cluster].novelty(distance))
-        return Assignment(member.name, member.arrival, cluster, reported, novelty, approximate)
+        name = self.cluster_names[cluster] if cluster < len(self.cluster_names) else None
+        fits = self.baselines[cluster].score(distance) < 4
+        return Assignment(member.name, member.arrival, cluster, reported, novelty, approximate, name, fits)
 
     def _account(self, assignments: list[Assignment]) -> list[Assignment]:
         for assignment in assignments:

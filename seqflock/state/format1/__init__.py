@@ -1,0 +1,1 @@
+"""What release 0.1 stored, and its migration."""
