@@ -10,9 +10,11 @@ from seqflock.sequences import strip_padding
 
 class Item(NamedTuple):
     name: str
-    values: np.ndarray  # (time,) or (time, channels); NaN is a missing reading.
+    values: np.ndarray  # (time,) or (time, channels); NaN is a missing reading. Symbols are str or None.
     label: str | int | float | None = None
     group: str | None = None
+    times: np.ndarray | None = None  # int64 nanoseconds since 1970, one for each step.
+    channels: list[str] | None = None
 
 
 def trimmed(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import msgspec
 
 from seqflock.errors import UserError
 from seqflock.formats.files.items import Item
+from seqflock.formats.files.opening import open_text as open_text
 from seqflock.settings import ReadOptions
 
 STDIN = "-"
