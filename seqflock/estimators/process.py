@@ -37,12 +37,14 @@ class ProcessClustering(Estimator):
         n_clusters: int = 2,
         *,
         algorithm: Literal["refined", "paper", "offline"] = "refined",
+        counting: Literal["auto", "joint"] = "auto",
         exact: bool = False,
         half_life: int = 0,
         channels_first: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.algorithm = algorithm
+        self.counting = counting
         self.exact = exact
         self.half_life = half_life
         self.channels_first = channels_first

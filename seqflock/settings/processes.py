@@ -15,6 +15,10 @@ class ProcessSettings(Checked, kw_only=True, frozen=True):
         Literal["refined", "paper", "offline"],
         Meta(description="Algorithm 2, refined or with the paper's weights. Offline is Algorithm 1."),
     ] = "refined"
+    counting: Annotated[
+        Literal["auto", "joint"],
+        Meta(description="Auto learns what sets the sequences apart. Joint counts all channels' words on one grid."),
+    ] = "auto"
     half_life: Annotated[
         int,
         Meta(ge=0, le=LONGEST_HALF_LIFE, description="Samples after which a sequence's counts weigh half. 0 is off."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -38,6 +38,24 @@ class Clustering(NamedTuple):
     clusters: dict[int, int]  # By key.
     representatives: list[int | None]  # The key that stands most for each cluster number.
     provisional: bool  # Fewer than k different sequences have been seen.
+    novelty: dict[int, float]  # By key. From 0 to 1, and about 0.5 for a typical member.
+
+
+class Verdict(NamedTuple):
+    """On a sequence's recent samples."""
+
+    key: int
+    cluster: int
+    fits: bool
+
+
+class Explanation(NamedTuple):
+    cluster: int
+    runner_up: int | None
+    margin: float  # From 0, halfway between the two, to 1.
+    nearest: int  # The key of the cluster's representative.
+    channel_shares: list[float]
+    novelty: float
 
 
 class Solution(NamedTuple):
@@ -65,6 +83,52 @@ class ProcessModel(Struct, eq=False, dict=True):
     review_at_samples: int = FIRST_REVIEW
     review_at_sequences: int = 2
     anchor_at_samples: int = FIRST_REVIEW
+    suits: bool = False
+    found_groups: bool = True
+    separation: float = 0.0
+
+    @classmethod
+    def new(
+        cls, settings: ProcessSettings, k: int | Literal["auto"] | None, symbols: bool = False, stretch: int = 0
+    ) -> Self:
+        return cls(settings, 2 if k == "auto" else k)
+
+    @property
+    def restarts(self) -> int:
+        return self.store.restarts if self.store else 0
+
+    def held_keys(self) -> list[int]:
+        return [source.key for source in self.sources]
+
+    def extend(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> list[Verdict]:
+        """Append segments, which lie end to end in `values`, to their sequences."""
+        if len(keys):
+            self.update(keys.tolist(), np.split(values, sizes.cumsum()[:-1]))
+        return []
+
+    def review(self) -> None:
+        """Judge afresh whether this method suits the data."""
+        self.suits = bool(self.sources) and self.samples >= 256 * self.sequences
+
+    def assign(self, sequences: Sequence[np.ndarray]) -> list[tuple[int, float, bool]]:
+        """The cluster and novelty of each, and whether it fits that cluster. The model does not change."""
+        return [(int(row.argmin()), 0.5, True) for row in self.cluster_distances(sequences)]
+
+    def explain(self, values: np.ndarray) -> Explanation:
+        distances = self.cluster_distances([values])[0]
+        first, *others = (int(number) for number in distances.argsort() if np.isfinite(distances[number]))
+        margin = 1 - distances[first] / distances[others[0]] if others else 1.0
+        nearest = self.clustering().representatives[first]
+        assert nearest is not None
+        shares = [1 / values.shape[1]] * values.shape[1]
+        return Explanation(first, others[0] if others else None, float(margin), nearest, shares, 0.5)
+
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Cluster i becomes numbers[i]."""
+        self.anchor()
+        for source in self.sources:
+            if source.anchor >= 0:
+                source.anchor = int(numbers[source.anchor])
 
     @property
     def nbytes(self) -> int:
@@ -201,7 +265,7 @@ class ProcessModel(Struct, eq=False, dict=True):
         representatives: list[int | None] = [None] * (max(solution.vote) + 1)
         for number, weights in solution.vote.items():
             representatives[number] = self.sources[max(weights, key=weights.__getitem__)].key
-        return Clustering(clusters, representatives, solution.provisional)
+        return Clustering(clusters, representatives, solution.provisional, dict.fromkeys(clusters, 0.5))
 
     def _retire(self, count: int) -> Clustering:
         assert self.store
