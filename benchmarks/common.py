@@ -32,6 +32,10 @@ def against(ratio, target):
     return f"{ratio:.1f}x", f"{target:g}x" + ("" if ratio >= target else ", missed")
 
 
+def at_most(value, target):
+    return f"target {target:g}" + ("" if value <= target else ", missed")
+
+
 def shared_file(name):
     if not (SHARED / name).exists():
         print(f"\nSkipped: {SHARED / name} is absent; SEQFLOCK_SHARED names the data's folder.")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.signal import lfilter
 
 from seqflock.formats.files.items import Item
 
@@ -24,6 +23,8 @@ def markov(kind: int, kinds: int, length: int, rng: np.random.Generator) -> np.n
 
 def ar(kind: int, kinds: int, length: int, rng: np.random.Generator) -> np.ndarray:
     """An autoregression of unit variance, with a coefficient from -.8 to .8."""
+    from scipy.signal import lfilter  # It takes a second to load.
+
     coefficient = np.linspace(-0.8, 0.8, kinds)[kind]
     noise = rng.normal(size=length + 50) * np.sqrt(1 - coefficient**2)
     return lfilter([1], [1, -coefficient], noise)[50:].round(3)
