@@ -179,3 +179,12 @@ def test_garbage_ids_are_bounded_without_the_list_too(registry):
     raws = [*map(framed, random.Random(0).sample(range(2**32), 2000)), framed(registry.register("events", SCHEMA))]
     assert deserialiser(registry.url).documents(raws)[-1] == EVENT
     assert len(registry.requests) <= client.MAX_UNLISTED_MISSES + 2
+
+
+def test_a_login_from_kafka_properties_yields_to_the_environment(registry, monkeypatch):
+    raw, framing = registry.avro_writer(SCHEMA)(EVENT), Framing(format="avro", schema_registry=registry.url)
+    registry.authorization = "Basic " + base64.b64encode(b"key:se:cret").decode()
+    assert Deserialiser(framing, "key:se:cret").documents([raw]) == [EVENT]
+    monkeypatch.setenv("SEQFLOCK_REGISTRY_TOKEN", "token")
+    registry.authorization = "Bearer token"
+    assert Deserialiser(framing, "key:se:cret").documents([raw]) == [EVENT]

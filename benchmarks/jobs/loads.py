@@ -18,7 +18,6 @@ from seqflock.producers.generators import ar
 
 SIZE = float(os.environ.get("SEQFLOCK_BENCH_SIZE", 1))
 WINDOW = 100
-LEAST_ARI = 0.9  # On the generated classes, which are well apart.
 
 
 def sized(count, least=1):
@@ -52,6 +51,7 @@ class Events(Load):
     """Devices of three kinds, with two channels. Every window of the backlog must be assigned, once and rightly."""
 
     columns = "device_id STRING, site STRING, ts STRING, vibration DOUBLE, temp DOUBLE"
+    LEAST_ARI = 0.9
 
     def __init__(self, windows, devices=1000, interval=1.0, lateness=60, out_of_order=0.05):
         self.devices = devices
@@ -100,7 +100,7 @@ class Events(Load):
 
     def checked_ari(self):
         ari = adjusted_rand_score([self.kinds[name] for name, _ in self.clusters], list(self.clusters.values()))
-        assert ari >= LEAST_ARI, f"the windows are clustered at ARI {ari:.2f}"
+        assert ari >= self.LEAST_ARI, f"the windows are clustered at ARI {ari:.2f}"
         return ari
 
 
@@ -132,6 +132,7 @@ class Segments(Load):
 
     columns = "`group` STRING, `sequence` STRING, `offset` BIGINT, `values` ARRAY<DOUBLE>"
     READINGS = 22
+    LEAST_ARI = 0.8  # Among 100,000 groups, a sequence has only about 100 readings.
 
     def __init__(self, groups, sequences, records, options=()):
         self.groups = groups
@@ -173,7 +174,7 @@ class Segments(Load):
         classes = np.arange(self.sequences) % 2
         counts = Counter(self.clusters.values())
         ari = sum(count * adjusted_rand_score(classes, clusters) for clusters, count in counts.items()) / self.groups
-        assert ari >= LEAST_ARI, f"the groups are clustered at ARI {ari:.2f}"
+        assert ari >= self.LEAST_ARI, f"the groups are clustered at ARI {ari:.2f}"
         return ari
 
 

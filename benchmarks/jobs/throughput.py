@@ -81,9 +81,11 @@ def gestures():
 
     with local_broker() as broker:
         job = quix_job("dtw", "--prototypes", prototypes, "--window", window)
-        quix = measure_peer(broker.address, load, job, check)
-        _peer_row(f"Quix Streams, {prototypes} DTWs by dtaidistance over {share:.0%} of our cells", quix, quix)
-        quix *= max(share, 1)  # If even its narrowest window is wider than our band, it is not charged for that.
+        rate = measure_peer(broker.address, load, job, check)
+        quix = rate * max(share, 1)  # If even its narrowest window is wider than our band, it is not charged for that.
+        _peer_row(f"Quix Streams, {prototypes} DTWs by dtaidistance over {share:.0%} of our cells", rate, quix)
+        if share > 1:
+            _peer_row("The same, scaled to our cells", quix, quix)
         for options in ([], ["--method", "seqclu"]):
             measured = measure_seqflock(broker.address, Gestures(sized(100_000), sized(5000, least=500), options))
             _our_row(" ".join(["seqflock --distance dtw", *options]), measured, quix, 10, clusterings=not options)

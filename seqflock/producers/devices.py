@@ -1,10 +1,11 @@
 """Synthetic devices that send one reading a record, as real ones do: a little out of order, and with some lost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from seqflock.errors import UserError
@@ -15,6 +16,13 @@ MAX_DELAY = 5  # An event that is out of order comes up to this many readings la
 START = datetime(2026, 1, 5, tzinfo=UTC)
 SITE = "plant-7"
 STRANGE = "strange"
+FIELD_OPTIONS = {
+    "id_column": "device_id",
+    "group_column": "site",
+    "time_column": "ts",
+    "value_columns": "vibration,temp",
+    "label_column": "kind",
+}
 
 Shape = Callable[[np.ndarray], np.ndarray]  # From the position in a cycle, 0 to 1, to a level from -1 to 1.
 _SHAPES: dict[str, Shape] = {
@@ -76,6 +84,12 @@ def device_events(
         raise UserError(f"{kinds} kinds need at least as many devices")
     steps = _steps(devices, kinds, readings, changes, site, _times(start, interval, readings), seed)
     return _delivered(steps, out_of_order, lost, np.random.default_rng([seed, 1]))
+
+
+def as_records(events: Iterable[dict[str, Any]]) -> Iterator[tuple[str, int, bytes, str]]:
+    """In JSON and keyed by device, for `send`."""
+    for number, event in enumerate(events, 1):
+        yield "devices:", number, msgspec.json.encode(event), event["device_id"]
 
 
 def _times(start: datetime, interval: Duration, count: int) -> Iterator[str]:
