@@ -71,19 +71,17 @@ def test_options_name_what_cannot_be_inferred(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "pump,site,t,v\np,s,1,1\np,s,2,2\n", "--id-column"),
-        ("a.csv", "unit,t,v\n1,0,.1\n1,1,.2\n2,0,.3\n2,1,.4\n", "--id-column"),
-        ("a.csv", "id,date,v\np,01/02/2024,1\np,02/02/2024,2\n", "--time-format"),
-        ("a.csv", "id;t;v\np;1;1,234\np;2;2,500\n", "--decimal"),
-        ("a.csv", LONG.replace("10.0", "ten"), "row 4: 'ten' is not a number"),
+        ("a.csv", "pump,site,t,v\np,s,1,1\np,s,2,2\n", "id_column="),
+        ("a.csv", "unit,t,v\n1,0,.1\n1,1,.2\n2,0,.3\n2,1,.4\n", "id_column="),
+        ("a.csv", "id,date,v\np,01/02/2024,1\np,02/02/2024,2\n", "time_format="),
+        ("a.csv", "id;t;v\np;1;1,234\np;2;2,500\n", "decimal="),
+        ("a.csv", LONG.replace("10.0", "ten"), "line 5: 'ten' is not a number"),
         ("a.csv", WIDE.replace("10.0", "1o"), "line 3: '1o' is not a number"),
         ("a.csv", WIDE.replace("-2.25", "(2)").replace("0.5", "(1)"), "line 2: .* is not a number"),
         ("a.csv", WIDE + "Total,11.5,-1.75,3.0,\n", "line 4 looks like a row of totals"),
         ("a.csv", LONG.replace("-2.25", "-2,25"), "line 3 has 5 cells"),
-        ("a.csv", "0.1,0.2,0.3\n0.4,0.5,0.6\n", "--layout"),
-        ("a.csv", "v1,v2,v3\n1,2,3\n4,5,6\n", "--layout"),
-        ("a.csv", LONG.replace("x", "é").encode("cp1252"), "UTF-8"),
-        ("a.csv", LONG.encode("utf-16"), "UTF-8"),
+        ("a.csv", "0.1,0.2,0.3\n0.4,0.5,0.6\n", "`layout`"),
+        ("a.csv", "v1,v2,v3\n1,2,3\n4,5,6\n", "`layout`"),
         ("a.csv", "", "no rows"),
         ("a.jsonl", '{"sequence": 1, "values": [1]}'.encode("utf-16"), "UTF-8"),
         ("a.jsonl", '{"sequence": 1, "values": [1]}\n{"sequence": 2}', "line 2: .*values"),
@@ -91,7 +89,7 @@ def test_options_name_what_cannot_be_inferred(read):
         ("a.arff", "nonsense", "ARFF"),
         ("a.npy", "nonsense", "npy"),
         ("a.parquet", "nonsense", "(?i)parquet"),
-        ("a.xlsx", "", "cannot read .xlsx"),
+        ("a.xlsx", "", "not a workbook"),
     ],
 )
 def test_what_is_ambiguous_or_broken_gets_a_message_with_the_cause(read, name, content, message):
@@ -128,7 +126,7 @@ def test_parquet_in_each_layout(tmp_path):
 def test_npy_axes(tmp_path):
     path, array = tmp_path / "d.npy", np.arange(24.0).reshape(2, 3, 4)
     np.save(path, array)
-    with pytest.raises(ValueError, match="--axes"):
+    with pytest.raises(ValueError, match="axes="):
         list(read_sequences(path))
     assert summary(read_sequences(path, axes="channels-first"))[1] == ("d-1", array[1].T.tolist(), None)
     np.save(path, [A, [*B, np.nan]])

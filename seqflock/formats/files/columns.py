@@ -1,178 +1,288 @@
 """Which column of a table is what. Where the table does not make that plain, the error names the option."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from string import digits
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 
-from seqflock.errors import UserError
-from seqflock.formats.files.cells import as_label, kind_of
+from seqflock.errors import UserError, keywords
+from seqflock.formats.files import names
+from seqflock.formats.files.cells import CLOCK, MISSING, as_label, as_name, column_kind, kind_of, stated_missing
+from seqflock.formats.files.names import ROLE_NAMES
+from seqflock.formats.files.table import Table
 from seqflock.settings import ReadOptions
 
-ROLE_NAMES = {
-    "id": re.compile(r"(.*[_ .-])?id|sequence|seq|series|name|case|instance|entity|trial|recording"),
-    "time": re.compile(r"t|ts|ds|(date|time)[_ ]?(time|stamp|point|step)?([_ (\[].*)?|year|day|step|frame|seconds?"),
-    "label": re.compile(r"(class[_ ]?)?label|class|target|category|activity|(is_)?anomaly"),
-}
-_ROW_NUMBERS = re.compile(r"|index|unnamed: 0|__index_level_0__")
-_TIME_STEP = re.compile(r"(t|time|step|att|day|column)?[_ ]?\d+(\.\d+)?")
-_STEP_NAME = re.compile(r"(t|time|step|att|day)[_ ]?\d+")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NUMBERED = re.compile(r"\D*\d+")
+ROLES = ("id", "time", "label", "group", "channel", "symbol")
 MOST_CHANNELS_GUESSED = 32
+_WHICH_LAYOUT = "a row could be a sequence or a time step: set `layout` to wide, long or columns"
 
 
-class Columns(NamedTuple):
-    """Positions in a row."""
+@dataclass
+class Columns:
+    """Positions in a row. Only the id, the time and the values may take several."""
 
-    wide: bool
-    id: int | None
-    time: int | None
-    label: int | None
-    values: list[int]
+    layout: str = "long"
+    id: list[int] = field(default_factory=list)
+    time: list[int] = field(default_factory=list)
+    label: list[int] = field(default_factory=list)
+    group: list[int] = field(default_factory=list)
+    channel: list[int] = field(default_factory=list)
+    symbol: list[int] = field(default_factory=list)
+    values: list[int] = field(default_factory=list)
+    to_the_end: bool = False  # The values go on to the end of each row, however long it is.
 
-    def describe(self, names: Sequence[str]) -> str:
-        roles = [f"{role} {names[at]!r}" for role in ROLE_NAMES if (at := getattr(self, role)) is not None]
-        values = [repr(names[at]) for at in self.values]
-        shown = ", ".join(values) if len(values) <= 8 else f"{values[0]} to {values[-1]}"
-        return "; ".join(["wide table" if self.wide else "long table", *roles, f"values {shown}"])
+    def unused(self, table: Table) -> list[int]:
+        used = {at for role in (*ROLES, "values") for at in getattr(self, role)}
+        return [at for at in range(len(table.names)) if at not in used]
 
+    def describe(self, table: Table) -> str:
+        def shown(columns: list[int]) -> str:
+            quoted = [repr(table.names[at]) for at in columns]
+            return ", ".join(quoted) if len(quoted) <= 8 else f"{quoted[0]} to {quoted[-1]}"
 
-def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    cells = [cell.strip().lower() for cell in row]
-    counting = [cell for cell in cells if cell]
-    if len(counting) > 2 and counting == [str(number) for number in range(len(counting))]:
-        return True
-    kinds = [kind_of(cell) for cell in cells]
-    if "number" not in kinds and "date" not in kinds:
-        return True
-    return any(
-        (kind == "text" and any(pattern.fullmatch(cells[at]) for pattern in ROLE_NAMES.values()))
-        or (kind == "date" and _column_kind(below, at) == "number")
-        for at, kind in enumerate(kinds)
-    )
+        parts = {role: getattr(self, role) for role in (*ROLES, "values")}
+        parts["not used"] = [at for at in self.unused(table) if table.names[at]]
+        kind = "a sequence in each column" if self.layout == "columns" else f"{self.layout} table"
+        return "; ".join([kind, *(f"{role} {shown(columns)}" for role, columns in parts.items() if columns)])
 
 
-def find_columns(names: Sequence[str], head: Sequence[Sequence[Any]], options: ReadOptions) -> Columns:
-    """From a table's header and first rows."""
-    keys = [name.strip().lower() for name in names]
-    kinds = [_column_kind(head, at) for at in range(len(names))]
-    stated = {role: getattr(options, f"{role}_column") for role in ROLE_NAMES}
-    roles = {role: _position(name, keys) for role, name in stated.items() if name is not None}
-    wanted = options.value_columns.split(",") if options.value_columns else []
-    values = [at for name in wanted if (at := _position(name, keys)) is not None]
-    free = [at for at in range(len(names)) if at not in values and at not in roles.values()]
+def find_columns(table: Table, options: ReadOptions, lenient: bool = False) -> Columns:
+    """From a table's header and first rows. With `lenient`, it need not have all of `value_columns`."""
+    stated = any(name.endswith(("_column", "_columns")) for name in options.stated())
+    if not table.has_header and not stated and options.layout in ("auto", "wide"):
+        return _unnamed_columns(table, options)
+    return _Search(table, options, lenient).columns()
 
-    def settle(role: str, candidates: list[int]) -> None:
-        if role in roles or not candidates:
-            return
-        if len(candidates) > 1:
-            listed = " or ".join(repr(names[at]) for at in candidates[:5])
-            raise UserError(f"the {role} column could be {listed}: name it with --{role}-column")
-        roles[role] = candidates[0]
-        free.remove(candidates[0])
 
-    for role in ("label", "time", "id"):
-        named = [at for at in free if ROLE_NAMES[role].fullmatch(keys[at]) and not re.search(r"\d$", keys[at])]
-        settle(role, named)
-    settle("time", [at for at in free if kinds[at] == "date"])
-    settle("id", [at for at in free if kinds[at] == "text"])
+def positions(table: Table, wanted: str, lenient: bool = False) -> list[int]:
+    """The columns in a list that is separated by commas, although a name may hold commas too."""
+    pieces = wanted.split(",")
+    found = []
+    while pieces:
+        for count in range(min(len(pieces), 4), 0, -1):
+            name = as_name(",".join(pieces[:count]))
+            if name.lower() in table.keys:
+                found.append(table.names.index(name) if name in table.names else table.keys.index(name.lower()))
+                break
+        else:
+            if name.lower() != "none" and not lenient:
+                raise UserError(f"there is no column {name!r}; the first are {', '.join(map(repr, table.names[:10]))}")
+        del pieces[:count]
+    return found
 
-    if not values:
-        free = [at for at in free if not _ROW_NUMBERS.fullmatch(keys[at])]
-        values = [at for at in free if kinds[at] in ("number", "missing") or _STEP_NAME.fullmatch(keys[at])]
-        suspects = [at for at in values if any(pattern.fullmatch(keys[at]) for pattern in ROLE_NAMES.values())]
-        suspects = [at for at in free if at not in values or (at in suspects and not _TIME_STEP.fullmatch(keys[at]))]
+
+class _Search:
+    """Gives each role its columns: first those that the user named, then by names, then by contents."""
+
+    def __init__(self, table: Table, options: ReadOptions, lenient: bool) -> None:
+        self.table = table
+        self.options = options
+        self.keys = table.keys
+        missing = MISSING | stated_missing(options)
+        self.kinds = [column_kind(table.cells(at), missing) for at in range(len(table.names))]
+        self.free = list(range(len(table.names)))
+        self.roles: dict[str, list[int]] = {}
+        for role in ROLES:
+            if (wanted := getattr(options, f"{role}_column")) is not None:
+                self.give(role, positions(table, wanted))
+                if len(self.roles[role]) > 1 and role not in ("id", "time"):
+                    raise UserError(f"`{role}_column` takes one column")
+        if options.value_columns or self.roles.get("symbol"):
+            self.give("values", positions(table, options.value_columns or "none", lenient))
+        for role, columns in (_influx_roles(table) | table.roles).items():
+            self.give(role, [at for at in columns if at in self.free])
+
+    def give(self, role: str, columns: list[int]) -> None:
+        if role not in self.roles and (columns or role == "values" or getattr(self.options, f"{role}_column")):
+            self.roles[role] = columns
+            self.free = [at for at in self.free if at not in columns]
+
+    def named(self, pattern: re.Pattern[str]) -> list[int]:
+        return [at for at in self.free if pattern.fullmatch(self.keys[at]) and not self.keys[at][-1:].isdigit()]
+
+    def of_kind(self, *kinds: str) -> list[int]:
+        return [at for at in self.free if self.kinds[at] in kinds and at not in self.table.lists]
+
+    def settle(self, role: str, candidates: list[int]) -> None:
+        if role not in self.roles and len(candidates) > 1:
+            listed = " or ".join(repr(self.table.names[at]) for at in candidates[:5])
+            likeliest = self.table.joined(self.telling(candidates) if role == "id" else candidates[:1])
+            raise UserError(
+                f"the {role} column could be {listed}: name it, as in {keywords(**{f'{role}_column': likeliest})}"
+            )
+        self.give(role, candidates)
+
+    def telling(self, candidates: list[int]) -> list[int]:
+        """The candidates that it takes to tell apart as many of the first rows as all of them do."""
+        kept = list(candidates)
+        for at in reversed(candidates):
+            others = [other for other in kept if other != at]
+            if others and self.table.distinct(others) == self.table.distinct(kept):
+                kept = others
+        return kept
+
+    def columns(self) -> Columns:
+        self.settle("label", self.named(ROLE_NAMES["label"]))
+        if steps := self.plain_steps():
+            return self.wide(steps)
+        self.find_time()
+        self.find_id()
+        if "values" not in self.roles:
+            self.find_values()
+        found = Columns(**self.roles)  # type: ignore[arg-type]
+        if found.channel and len(found.values) != 1:
+            first = keywords(value_columns=self.table.joined(found.values[-1:]))
+            raise UserError(f"with a channel column, one column holds the values: name it, as in {first}")
+        found.layout = self.options.layout if self.options.layout != "auto" else self.layout(found)
+        return found
+
+    def plain_steps(self) -> list[int]:
+        """The columns that are surely whole sequences or time steps: lists, or those named by dates or years."""
+        candidates = self.roles.get("values") or self.roles.get("symbol") or self.free
+        if lists := [at for at in candidates if at in self.table.lists and at not in self.named(ROLE_NAMES["time"])]:
+            if self.options.layout in ("long", "columns"):
+                raise UserError("a cell holds a list, so each row is a sequence: leave out `layout`")
+            return lists
+        if self.options.layout in ("long", "columns") or self.options.time_column or not self.table.has_header:
+            return []
+        dates = [at for at in candidates if kind_of(self.keys[at]) == "date"]
+        years = [at for at in candidates if names.YEAR.fullmatch(self.keys[at])]
+        numbered = [at for at in candidates if self.keys[at].isdigit()]
+        has_time = self.named(ROLE_NAMES["time"]) or self.of_kind("date")
+        steps = dates or (years if years == numbered and not has_time else [])
+        return steps if len(steps) > 1 else []
+
+    def wide(self, steps: list[int]) -> Columns:
+        """A row is named by its first text that is unique, or else by all of its texts, and by its date."""
+        self.give("values", steps)
+        texts = self.named(ROLE_NAMES["id"]) + self.of_kind("text")
+        unique = [at for at in texts if len(set(self.table.cells(at)) - {""}) == len(self.table.head)]
+        dates = [] if unique else self.of_kind("date")[:1]
+        self.give("id", unique[:1] or sorted({*texts, *dates}))
+        return Columns("wide", **self.roles | {"values": steps})  # type: ignore[arg-type]
+
+    def find_time(self) -> None:
+        named = self.named(ROLE_NAMES["time"])
+        dates = self.of_kind("date")
+        numbers = {self.keys[at]: at for at in self.of_kind("number")}
+        calendar = [numbers[part] for part in takewhile(numbers.__contains__, names.CALENDAR)]
+        if len(calendar) > 1 and not dates and set(named) <= set(calendar):
+            self.give("time", calendar)
+        days = [at for at in dates if ":" not in "".join(self.table.cells(at))]
+        clocks = [at for at in dates if CLOCK.fullmatch(self.table.cells(at)[0])]
+        if len(days) == len(clocks) == 1 and set(named) <= {*days, *clocks}:
+            self.give("time", days + clocks)
+        self.settle("time", named)
+        self.settle("time", dates)
+        counts = [at for at in self.named(names.PERIOD) if all(map(str.isdigit, self.table.cells(at)))]
+        elapsed = [at for at in self.named(names.ELAPSED) if self.mostly_rises(at)]
+        self.give("time", (elapsed or counts)[:1])
+        # A second clock is no reading, and nor is one that the user set aside.
+        self.free = [at for at in self.free if at not in elapsed + ([] if self.roles.get("time") else named + dates)]
+
+    def mostly_rises(self, at: int) -> bool:
+        """Or falls, as in an export that starts with the newest row. An id's next row may be far below."""
+        try:
+            values = [float(cell.replace(",", ".")) for cell in self.table.cells(at)]
+        except ValueError:
+            return False
+        rises = sum(after > before for before, after in pairwise(values))
+        falls = sum(after < before for before, after in pairwise(values))
+        return 4 * min(rises, falls) < max(rises, falls)
+
+    def find_id(self) -> None:
+        named = self.named(ROLE_NAMES["id"])
+        texts = self.of_kind("text")
+        one_value = len(self.roles.get("values", [at for at in self.of_kind("number") if at not in named])) == 1
+        channels = [at for at in self.named(names.CHANNEL) if at in texts]
+        has_other_id = self.roles.get("id") or {*named, *texts} - {*channels}
+        if one_value and len(channels) == 1 and has_other_id and self.options.layout in ("auto", "long"):
+            self.give("channel", channels)
+        self.settle("id", named)
+        texts = self.of_kind("text")
+        if len(texts) > 1 and "values" not in self.roles and not self.of_kind("number"):
+            self.refuse_no_numbers()
+        # Other texts that only describe the first, as a continent does a country, are no part of the id.
+        if len(texts) > 1 and self.roles.get("time") and self.table.distinct(texts) > 1:
+            telling = self.telling(texts)
+            if len(telling) == 1 and self.table.distinct(texts) < len(self.table.head):
+                self.give("id", telling)
+                self.free = [at for at in self.free if at not in texts]
+        self.settle("id", texts)
+
+    def find_values(self) -> None:
+        self.free = [at for at in self.free if not names.NO_READING.fullmatch(self.keys[at])]
+        if self.roles.get("id") == []:
+            self.free = [at for at in self.free if at not in self.named(ROLE_NAMES["id"])]
+        values = [at for at in self.free if self.kinds[at] in ("number", "missing") or self.is_step(at)]
+        has_role = [at for pattern in (*ROLE_NAMES.values(), names.PERIOD) for at in self.named(pattern)]
+        readings = [at for at in values if at not in has_role or self.keys[at] == "target"]
+        label = self.roles.get("label", [])
+        if not readings and not self.options.label_column and [self.keys[at] for at in label] == ["target"]:
+            readings = self.roles.pop("label")  # What a forecast predicts.
+        if not readings:
+            self.refuse_no_numbers()
+        suspects = [at for at in self.free if at not in readings and not self.is_harmless(at)]
         if suspects and len(values) <= MOST_CHANNELS_GUESSED:
             raise UserError(
-                f"column {names[suspects[0]]!r} does not look like readings: list those with --value-columns, "
-                "or name its role with --id-column, --time-column or --label-column"
+                f"column {self.table.names[suspects[0]]!r} does not look like readings: list those, as in "
+                f"{keywords(value_columns=self.table.joined(readings))}, or give it a role, such as `id_column`, "
+                "`time_column` or `label_column`"
             )
-    if not values:
-        raise UserError(f"no column holds numbers; the columns are {', '.join(map(repr, names[:10]))}")
-    found = Columns(False, roles.get("id"), roles.get("time"), roles.get("label"), values)
-    wide = options.layout == "wide" or (options.layout == "auto" and _is_wide(found, keys, head))
-    if not wide and found.id is None and "id" not in roles and not options.value_columns:
-        _refuse_hidden_id(found, names, head)
-    return found._replace(wide=wide, values=_in_time_order(values, keys) if wide and not wanted else values)
+        self.give("values", readings)
+
+    def is_step(self, at: int) -> bool:
+        return bool(names.STEP_NAME.fullmatch(self.keys[at]))
+
+    def is_harmless(self, at: int) -> bool:
+        """Words can be left out once ids are named: if they tell sequences apart, repeated times will show it."""
+        words = not any(re.match(r"\W{0,2}\d", cell) for cell in self.table.cells(at))
+        return self.kinds[at] == "text" and words and bool(self.options.id_column and self.roles.get("time"))
+
+    def refuse_no_numbers(self) -> None:
+        texts = self.of_kind("text") or (self.roles.get("id", []) if not self.options.id_column else [])
+        listed = ", ".join(map(repr, self.table.names[:10]))
+        advice = f": for categories, set {keywords(symbol_column=self.table.joined(texts[-1:]))}" if texts else ""
+        raise UserError(f"no column holds numbers, among {listed}{advice}")
+
+    def layout(self, found: Columns) -> str:
+        keys = [self.keys[at] for at in found.values]
+        many = len(keys) > MOST_CHANNELS_GUESSED
+        ids_repeat = bool(found.id) and self.table.distinct(found.id) < len(self.table.head)
+        if found.time and found.id and not ids_repeat and many:
+            raise UserError(_WHICH_LAYOUT)
+        if found.time or ids_repeat or len(keys) <= 1:
+            return "long"
+        numbered = all(map(names.NUMBERED.fullmatch, keys))
+        if all(map(names.TIME_STEP.fullmatch, keys)) or (many and numbered):
+            return "wide"
+        if found.id or many or numbered:
+            raise UserError(_WHICH_LAYOUT)
+        return "long"
 
 
-def find_unnamed_columns(head: Sequence[Sequence[str]], options: ReadOptions) -> Columns:
-    """For a table without a header. Its columns can be named by their numbers, from 1."""
-    width = max(map(len, head))
-    names = [str(number) for number in range(1, width + 1)]
-    if options.layout == "long" or options.value_columns or options.id_column or options.label_column:
-        return find_columns(names, head, options)
-    firsts = [as_label(row[0]) or "" for row in head]
-    kind, everything, rest = _column_kind(head, 0), list(range(width)), list(range(1, width))
+def _influx_roles(table: Table) -> dict[str, list[int]]:
+    """InfluxDB's own columns start with an underscore. Its tags, which follow them, name the series."""
+    if not {"_time", "_value", "_field"} <= set(table.keys):
+        return {}
+    at = table.keys.index
+    tags = [at(key) for key in table.keys if key[:1] not in ("", "_") and key not in ("result", "table")]
+    measurement = [at(key) for key in table.keys if key == "_measurement"]
+    return {"time": [at("_time")], "values": [at("_value")], "channel": [at("_field")], "id": tags or measurement}
+
+
+def _unnamed_columns(table: Table, options: ReadOptions) -> Columns:
+    """For a table without a header, whose columns the user did not name by their numbers."""
+    width = len(table.names)
+    firsts = [as_label(cell) or "" for cell in table.cells(0)]
+    kind = column_kind(table.cells(0))
+    everything = list(range(width))
+    unique = len(set(firsts)) == len(firsts)
     if options.layout == "auto" and (width == 1 or kind == "date"):
-        return Columns(False, None, 0 if kind == "date" else None, None, rest or everything)
-    if kind == "text" and (width > 5 or options.layout == "wide" or len(set(firsts)) == len(firsts)):
-        unique = len(set(firsts)) == len(firsts)
-        return Columns(True, 0 if unique else None, None, None if unique else 0, rest)
+        return Columns(time=[0] if kind == "date" and width > 1 else [], values=everything[1:] or everything)
+    if kind in ("text", "date") and (width > 5 or options.layout == "wide" or unique):
+        return Columns("wide", id=[0] * unique, label=[0] * (not unique), values=everything[1:], to_the_end=True)
     if options.layout == "wide":
-        return Columns(True, None, None, None, everything)
+        return Columns("wide", values=everything, to_the_end=True)
     if width > 5 and all(re.fullmatch(r"-?\d+", first) for first in firsts):
-        return Columns(True, None, None, 0, rest)  # The UCR archive's layout.
-    raise UserError(
-        "without a header, a row could be a sequence or a time step: set --layout wide or --layout long, "
-        "and name columns by number, as in --label-column 1"
-    )
-
-
-def _in_time_order(values: list[int], keys: Sequence[str]) -> list[int]:
-    """A pivot table sorts its columns as text, which puts t10 before t2."""
-    names = {keys[at] for at in values}
-    if len(names) < len(values):
-        return values
-    if all(map(_ISO_DATE.fullmatch, names)):
-        return sorted(values, key=keys.__getitem__)
-    one_prefix = len({name.rstrip(digits) for name in names}) == 1
-    if one_prefix and all(map(_NUMBERED.fullmatch, names)):
-        return sorted(values, key=lambda at: int(keys[at][len(keys[at].rstrip(digits)) :]))
-    return values
-
-
-def _position(name: str, keys: Sequence[str]) -> int | None:
-    key = name.strip().lower()
-    if key not in keys and key != "none":
-        raise UserError(f"there is no column {name!r}; the first are {', '.join(map(repr, keys[:10]))}")
-    return keys.index(key) if key in keys else None
-
-
-def _column_kind(rows: Sequence[Sequence[Any]], at: int) -> str:
-    kinds = Counter(kind_of(row[at]) for row in rows[:50] if at < len(row))
-    del kinds["missing"]
-    return kinds.most_common(1)[0][0] if kinds else "missing"
-
-
-def _is_wide(columns: Columns, keys: Sequence[str], head: Sequence[Sequence[Any]]) -> bool:
-    value_keys = [keys[at] for at in columns.values]
-    ids_repeat = columns.id is not None and len({row[columns.id] for row in head}) < len(head)
-    if (
-        columns.time is not None
-        and not ids_repeat
-        and columns.id is not None
-        and len(value_keys) > MOST_CHANNELS_GUESSED
-    ):
-        raise UserError("a row could be a sequence or a time step: set --layout wide or --layout long")
-    if columns.time is not None or ids_repeat or len(value_keys) == 1:
-        return False
-    if all(_TIME_STEP.fullmatch(key) or kind_of(key) == "date" for key in value_keys):
-        return True
-    if len(value_keys) > MOST_CHANNELS_GUESSED and all(map(_NUMBERED.fullmatch, value_keys)):
-        return True
-    if columns.id is not None or len(value_keys) > MOST_CHANNELS_GUESSED or all(map(_NUMBERED.fullmatch, value_keys)):
-        raise UserError("a row could be a sequence or a time step: set --layout wide or --layout long")
-    return False
-
-
-def _refuse_hidden_id(columns: Columns, names: Sequence[str], head: Sequence[Sequence[Any]]) -> None:
-    """A numeric column that tells apart rows of the same time is no channel."""
-    if columns.time is None or len({row[columns.time] for row in head}) == len(head):
-        return
-    for at in columns.values:
-        pairs = {(row[columns.time], row[at]) for row in head if at < len(row)}
-        if len(pairs) == len(head) and 2 * len({value for _, value in pairs}) <= len(head):
-            raise UserError(f"times repeat, and {names[at]!r} may name the sequences: set --id-column to it or to none")
+        return Columns("wide", label=[0], values=everything[1:], to_the_end=True)  # The UCR archive's layout.
+    raise UserError(f"without a header, {_WHICH_LAYOUT}; name columns by number, such as 1 for `label_column`")

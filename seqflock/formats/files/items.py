@@ -21,6 +21,9 @@ def trimmed(values: np.ndarray) -> np.ndarray:
     """A reader's values without trailing padding, and flat if they have one channel."""
     if not values.size:
         raise UserError("a sequence has no values")
+    if values.dtype == object:
+        symbols = values.reshape(-1)
+        return symbols[: len(symbols) - np.not_equal(symbols, None)[::-1].argmax()]  # type: ignore[call-overload]
     if np.isinf(values).any():
         raise UserError("a sequence holds an infinite value")
     if values.ndim == 1:

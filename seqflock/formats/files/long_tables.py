@@ -1,93 +1,171 @@
-"""Sequences from a table with one time step a row, in any order and of any size."""
+"""A table with one time step in each row, as events in the file's order."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator
+from functools import reduce
 
-import duckdb
 import numpy as np
+import pyarrow as pa
 
 from seqflock.errors import UserError
-from seqflock.formats.files.cells import MISSING, as_label, not_a_number
+from seqflock.formats.files.cells import as_label, as_name, stated_missing, unit_of
 from seqflock.formats.files.columns import Columns
-from seqflock.formats.files.items import Item, trimmed
+from seqflock.formats.files.rows import by_code
+from seqflock.formats.files.table import BadCell, Chunk, Table, coded, numbers_of, paired
+from seqflock.formats.files.times import Clock
+from seqflock.formats.files.usage import refuse_unused
+from seqflock.sequences import MAX_MAGNITUDE
+from seqflock.settings import ReadOptions
+from seqflock.stream.columns import DEFAULT_GROUP, MAX_CHANNELS, Coded, Events
 
 
-class Table(NamedTuple):
-    database: duckdb.DuckDBPyConnection
-    relation: duckdb.DuckDBPyRelation
-    names: Sequence[str]
-    stem: str
-    decimal_commas: bool = False
+class LongTable:
+    def __init__(self, table: Table, columns: Columns, options: ReadOptions) -> None:
+        if columns.layout == "columns":
+            refuse_unused(options, "columns")
+        if not columns.time:
+            refuse_unused(options, "untimed")
+        self.table = table
+        self.columns = columns
+        self.clock = Clock(table, columns.time, options) if columns.time else None
+        self.channels = _numbered_if_repeated([table.names[at] for at in columns.values or columns.symbol])
+        self.has_named_channels = table.has_header and columns.layout != "columns" and not columns.channel
+        if columns.layout == "columns":
+            self.channels = ["value"]
+        style = table.number_style(columns.values, options)
+        self._styles = [style._replace(unit=unit_of(table.cells(at))) for at in columns.values]
+        self._missing_symbols = stated_missing(options)
+        self._counts: dict[Hashable, int] = {}
+        table.head = []  # A folder may hold many thousands of tables.
 
-    def rows(self, query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
-        """The result of a query on `source`, a piece at a time."""
-        self.relation.create_view("source")
-        cursor = self.database.execute(query, parameters)
-        return chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
+    def events(self) -> Iterator[Events]:
+        """Without an id column, the name is empty."""
+        self._counts = {}
+        if self.clock:
+            self.clock.rewind()
+        for chunk in self.table.chunks():
+            try:
+                events = self._events(chunk)
+            except BadCell as error:
+                raise UserError(f"{self.table.position_word} {chunk.positions[error.row]}: {error}") from None
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise UserError(f"a column has values that cannot be used: {error}") from None
+            yield self._one_for_each_column(events) if self.columns.layout == "columns" else events
+
+    def _events(self, chunk: Chunk) -> Events:
+        count = len(chunk.positions)
+        columns = self.columns
+        names = self._names(chunk)
+        groups = Coded.constant(DEFAULT_GROUP, count)
+        if columns.group:
+            groups = coded(chunk.columns[columns.group[0]], lambda cell: as_name(cell) or DEFAULT_GROUP)
+        channel = self._filled(chunk, columns.channel[0]) if columns.channel else Coded.constant("", count)
+        symbols, values = self._symbols(chunk) if columns.symbol else (None, self._readings(chunk))
+        channels = self.channels
+        if columns.channel:
+            channels, values = _spread(channel, values[:, 0])
+
+        def source_of(row: int) -> Hashable:
+            return tuple(part.values[part.codes[row]] for part in (groups, names, channel))
+
+        if self.clock:
+            times = self.clock.read(chunk, source_of)
+        else:
+            times = self._counted(paired(paired(names, groups, _pair), channel, _pair))
+        return Events(
+            groups=groups,
+            names=names,
+            times=times,
+            values=values,
+            channels=channels,
+            places=Coded.constant("", count),
+            positions=chunk.positions,
+            symbols=symbols,
+            labels=coded(chunk.columns[columns.label[0]], as_label) if columns.label else None,
+            timed=self.clock is not None,
+        )
+
+    def _names(self, chunk: Chunk) -> Coded:
+        if len(self.columns.id) == 1:
+            return self._filled(chunk, self.columns.id[0])
+        parts = [coded(chunk.columns[at], as_name) for at in self.columns.id]
+        joined = reduce(lambda left, right: paired(left, right, "{}/{}".format), parts) if parts else None
+        return joined or Coded.constant("", len(chunk.positions))
+
+    def _filled(self, chunk: Chunk, at: int) -> Coded:
+        def name(cell: str) -> str:
+            if text := as_name(cell):
+                return text
+            raise UserError(f"the row has no {self.table.names[at]!r}")
+
+        return coded(chunk.columns[at], name)
+
+    def _readings(self, chunk: Chunk) -> np.ndarray:
+        columns = zip(self.columns.values, self._styles, strict=True)
+        values = np.column_stack([numbers_of(chunk.columns[at], style) for at, style in columns])
+        if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+            cause = f"{values[huge][0]} is too large to compute with: if it marks a gap, add it to `missing`"
+            raise BadCell(int(huge.any(axis=1).argmax()), cause)
+        return values
+
+    def _symbols(self, chunk: Chunk) -> tuple[list[str], np.ndarray]:
+        """Words such as "none" and "NA" are categories like any other, unless the user lists them as missing."""
+        cells = coded(chunk.columns[self.columns.symbol[0]], as_name)
+        symbols = [symbol for symbol in dict.fromkeys(cells.values) if symbol.lower() not in self._missing_symbols]
+        symbols = [symbol for symbol in symbols if symbol]
+        index = {symbol: float(at) for at, symbol in enumerate(symbols)}
+        return symbols, np.array([index.get(cell, np.nan) for cell in cells.values])[cells.codes, None]
+
+    def _counted(self, sources: Coded) -> np.ndarray:
+        """How many rows of the same source came before each row."""
+        distinct = Coded.of(sources.values)
+        codes = distinct.codes[sources.codes]
+        order, starts = by_code(codes)
+        sizes = np.diff(starts, append=len(codes))
+        present = [distinct.values[code] for code in codes[order[starts]].tolist()]
+        before = np.array([self._counts.get(source, 0) for source in present])
+        self._counts.update(zip(present, (before + sizes).tolist(), strict=True))
+        counts = np.empty(len(codes), np.int64)
+        counts[order] = np.arange(len(codes)) + np.repeat(before - starts, sizes)
+        return counts
+
+    def _one_for_each_column(self, events: Events) -> Events:
+        count, width = events.values.shape
+        rows = np.repeat(np.arange(count), width)
+        headers = _numbered_if_repeated([self.table.names[at] for at in self.columns.values])
+        column = Coded(headers, np.tile(np.arange(width, dtype=np.int32), count))
+        return Events(
+            groups=events.groups.take(rows),
+            names=paired(events.names.take(rows), column, lambda name, header: f"{name}/{header}" if name else header),
+            times=events.times[rows],
+            values=events.values.reshape(-1, 1),
+            channels=self.channels,
+            places=events.places.take(rows),
+            positions=events.positions[rows],
+            labels=events.labels and events.labels.take(rows),
+            timed=events.timed,
+        )
 
 
-def read_long(table: Table, columns: Columns, time_format: str | None) -> Iterator[Item]:
-    """One sequence for each id, in order of first appearance. Without ids, the table is one recording."""
-    parameters = [time_format] if time_format and columns.time is not None else []
-    for name, steps in groupby(table.rows(_query(table, columns, bool(parameters)), parameters), itemgetter(0)):
-        _, times, rows, labels, faults, bad_times, *channels = zip(*steps, strict=True)
-        if columns.id is not None and not name:
-            raise UserError(f"data row {rows[0]} has no {table.names[columns.id]!r}")
-        _check(rows, faults, bad_times)
-        if ((np.diff(times) == 0) & (np.diff(rows) != 1)).any() and (np.diff(rows) < 0).any():
-            raise UserError(
-                f"rows of {name or table.stem!r} that lie apart have the same time: if they are several "
-                "sequences, set --id-column; to keep the rows' order, set --time-column none"
-            )
-        classes = set(map(as_label, set(labels))) - {None}
-        values = trimmed(np.array(channels, np.float64).T)
-        yield Item(name or table.stem, values, classes.pop() if len(classes) == 1 else None)
+def _pair(first: Hashable, second: Hashable) -> Hashable:
+    return first, second
 
 
-def _query(table: Table, columns: Columns, has_time_format: bool) -> str:
-    """Columns go by position and the time format as a parameter, so no text of the user's enters the SQL."""
-
-    def text(at: int | None) -> str:
-        return "null::varchar" if at is None else f"trim(#{at + 1}::varchar)"
-
-    def number(at: int) -> str:
-        if table.decimal_commas:
-            return f"try_cast(translate({text(at)}, '.,', '?.') as double)"
-        return f"try_cast({text(at) if table.relation.types[at].id == 'varchar' else f'#{at + 1}'} as double)"
-
-    time, stamp = "0", text(columns.time)
-    if has_time_format:
-        time = f"epoch(try_strptime({stamp}, $1))"
-    elif columns.time is not None:
-        iso = rf"case when regexp_matches({stamp}, '^\d{{4}}') then {stamp} end"  # Not 01/02/03.
-        forms = [f"{iso} as timestamp", f"{iso} || '-01' as timestamp", f"{stamp} as interval"]
-        time = f"coalesce({number(columns.time)}, {', '.join(f'epoch(try_cast({form}))' for form in forms)})"
-    faults = ", ".join(
-        f"case when {number(at)} is null and lower({text(at)}) not in {MISSING} then {text(at)} end"
-        for at in columns.values
-    )
-    fields = [
-        f"{text(columns.id)} as _id",
-        f"{time} as _time",
-        "row_number() over () as _row",
-        text(columns.label),
-        f"coalesce({faults})",
-        f"case when {time} is null then coalesce({stamp}, '') end",
-        *map(number, columns.values),
-    ]
-    return f"from (select {', '.join(fields)} from source) order by min(_row) over (partition by _id), _time, _row"
+def _spread(channel: Coded, readings: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Each reading in its channel's column, with the others missing."""
+    distinct = Coded.of(channel.values)
+    if len(distinct.values) > MAX_CHANNELS:
+        raise UserError(
+            f"the channel column names over {MAX_CHANNELS} channels: if they are sequences, add it to `id_column`"
+        )
+    values = np.full((len(readings), len(distinct.values)), np.nan)
+    values[np.arange(len(readings)), distinct.codes[channel.codes]] = readings
+    return distinct.values, values
 
 
-def _check(rows: Sequence[int], faults: Sequence[str | None], bad_times: Sequence[str | None]) -> None:
-    if faults.count(None) == bad_times.count(None) == len(rows):
-        return
-    for row, fault, bad_time in zip(rows, faults, bad_times, strict=True):
-        if fault is not None:
-            raise UserError(f"data row {row}: {not_a_number(fault)}")
-        if bad_time is not None:
-            raise UserError(
-                f"data row {row}: the time {bad_time[:40]!r} is neither a number nor ISO 8601: "
-                "give its form with --time-format, or keep the rows' order with --time-column none"
-            )
+def _numbered_if_repeated(names: list[str]) -> list[str]:
+    counts: dict[str, int] = {}
+    numbered = []
+    for name in names:
+        counts[name] = counts.get(name, 0) + 1
+        numbered.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
+    return numbered

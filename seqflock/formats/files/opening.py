@@ -3,7 +3,7 @@
 import bz2
 import gzip
 import io
-import logging
+import json
 import lzma
 import shutil
 import sys
@@ -39,7 +39,9 @@ _MARKS = {
     b"\x28\xb5\x2f\xfd": ".zst",
 }
 
-logger = logging.getLogger("seqflock")
+
+class NoRows(UserError):
+    """The file is empty, or has only a header."""
 
 
 def _open_zstandard(path: Path) -> IO[bytes]:
@@ -106,6 +108,10 @@ def suffix_for(start: bytes) -> str:
     if not text or text.startswith(b"{") or (b'"sequence"' in text and b'"values"' in text and b"{" in text):
         return ".jsonl"
     return ".arff" if b"@attribute" in text else ".ts" if b"@data" in text else ".csv"
+
+
+def is_json_lines(path: Path) -> bool:
+    return format_of(path) == "json" and not is_json_array(first_bytes(path))
 
 
 def is_json_array(start: bytes) -> bool:
@@ -175,6 +181,14 @@ def open_text(path: Path, options: ReadOptions, errors: str = "strict") -> Itera
             raise UserError(f"the text is not {name}: save it as UTF-8, or set `encoding`, such as cp1252") from None
 
 
+def read_json_array(path: Path, options: ReadOptions) -> list[Any]:
+    with open_text(path, options) as file:
+        try:
+            return json.load(file)  # Unlike msgspec, it takes the NaN that Python writes.
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise UserError(f"not a JSON array: {error}") from None
+
+
 def stdin_suffix() -> str:
     """Leaves standard input unread."""
     return suffix_for(sys.stdin.buffer.peek(START_BYTES))  # type: ignore[union-attr]
@@ -199,4 +213,4 @@ def blaming(place: object) -> Iterator[None]:
     except UserError as error:
         if not str(place) or str(error).startswith(f"{place}:"):
             raise
-        raise UserError(f"{place}: {error}") from None
+        raise (NoRows if isinstance(error, NoRows) else UserError)(f"{place}: {error}") from None

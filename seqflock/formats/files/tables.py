@@ -1,168 +1,172 @@
-"""Sequences from tables: delimited text, Parquet and data frames."""
+"""From files, folders and data frames to sequences or events, by way of tables."""
 
-import csv
-import glob
 import logging
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import msgspec
 
 from seqflock.errors import UserError
-from seqflock.formats.files.cells import as_label, has_decimal_commas, kind_of, numbers
-from seqflock.formats.files.columns import Columns, find_columns, find_unnamed_columns, is_header
-from seqflock.formats.files.items import Item, trimmed
-from seqflock.formats.files.long_tables import Table, read_long
+from seqflock.formats.files import jsonl
+from seqflock.formats.files.cells import column_kind
+from seqflock.formats.files.columns import find_columns, positions
+from seqflock.formats.files.delimited import delimited_table, workbook_table
+from seqflock.formats.files.frames import frame_table, json_table, parquet_table
+from seqflock.formats.files.items import Item
+from seqflock.formats.files.long_tables import LongTable
+from seqflock.formats.files.opening import NoRows, bare, blaming, format_of, is_json_lines, read_json_array
+from seqflock.formats.files.recordings import Recordings
+from seqflock.formats.files.sources import Part, warn_of_case
+from seqflock.formats.files.table import Table
+from seqflock.formats.files.usage import refuse_unused
+from seqflock.formats.files.wide_tables import read_wide
 from seqflock.settings import ReadOptions
-
-HEAD_ROWS = 200
-DELIMITERS = "\t;|,"  # A comma comes last, because it may be a decimal mark between the others.
-
-Rows = Iterable[tuple[int, Sequence[Any]]]  # With their line numbers.
 
 logger = logging.getLogger("seqflock")
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Iterator[Item]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        delimiter = _delimiter([line.strip("\r\n ") for line in islice(file, HEAD_ROWS) if line.strip()])
-        file.seek(0)
-        rows = _rows(file, delimiter)
-        head = _without_title(list(islice(rows, HEAD_ROWS)))
-        header = head.pop(0)[1] if head and is_header(head[0][1], [row for _, row in head[1:]]) else None
-        if not head:
-            raise UserError("the file has no rows of data")
-        sample = [row for _, row in head]
-        columns = find_columns(header, sample, options) if header else find_unnamed_columns(sample, options)
-        cells = (row[at] for row in sample for at in columns.values[:50] if at < len(row))
-        commas = has_decimal_commas(cells, delimiter, options.decimal)
-        names = header or [str(number + 1) for number in range(max(map(len, sample)))]
-        logger.info("%s: %s", path.name, columns.describe(names))
-        if columns.wide and not header and not options.value_columns:
-            yield from _read_wide(chain(head, rows), columns, path.stem, commas, to_the_end=True)
-            return
-        rows = _evened(chain(head, rows), len(names))
-        if columns.wide:
-            rows = rows if options.id_column or columns.id is None else _refusing_totals(rows, columns.id)
-            yield from _read_wide(rows, columns, path.stem, commas)
-            return
-        with _database() as (database, folder):
-            with (folder / "rows.csv").open("w", encoding="utf-8", newline="") as copy:
-                csv.writer(copy, lineterminator="\n").writerows(row for _, row in rows)
-            types = {f"c{at}": "VARCHAR" for at in range(len(names))}
-            relation = database.read_csv(copy.name, columns=types, auto_detect=False, escapechar='"', strict_mode=False)
-            yield from read_long(Table(database, relation, names, path.stem, commas), columns, options.time_format)
-
-
-def read_parquet(path: Path, options: ReadOptions) -> Iterator[Item]:
-    with _database() as (database, _):
-        relation = database.read_parquet(glob.escape(str(path.resolve())))  # DuckDB takes a pattern.
-        yield from _read_table(Table(database, relation, relation.columns, path.stem), options)
+def read_table(path: Path, options: ReadOptions) -> Iterator[Item]:
+    if is_json_lines(path):
+        return _items([_json_part(path, options)], options)
+    return _table_items(open_table(path, options), str(path), options)
 
 
 def read_frame(frame: Any, options: ReadOptions) -> list[Item]:
-    """A pandas DataFrame. An index that is more than row numbers counts as columns."""
-    if frame.index.nlevels > 1 or frame.index.name:
-        frame = frame.reset_index()
-    elif frame.index.dtype.kind in "MO":
-        frame = frame.reset_index(names="time" if frame.index.dtype.kind == "M" else "id")
-    with _database() as (database, _):
-        relation = database.from_df(frame.rename(columns=str))
-        return list(_read_table(Table(database, relation, relation.columns, "row"), options))
+    """A pandas, polars or Arrow table."""
+    refuse_unused(options, "frame")
+    return list(_table_items(frame_table(frame), "", options))
 
 
-def _read_table(table: Table, options: ReadOptions) -> Iterator[Item]:
-    head = list(table.rows(f"select columns(*)::varchar from source limit {HEAD_ROWS}"))
-    if not head:
-        raise UserError("the table has no rows")
-    lists = [at for at, kind in enumerate(table.relation.types) if kind.id in ("list", "array")]
-    if lists:  # A whole sequence in each cell, as in the JSON records.
-        options = msgspec.structs.replace(options, layout="wide", value_columns=table.names[lists[0]])
-    columns = find_columns(table.names, head, options)
-    logger.info("%s: %s", table.stem, columns.describe(table.names))
-    if not columns.wide:
-        yield from read_long(table, columns, options.time_format)
-        return
-    if len(lists) > 1:
-        raise UserError("several columns hold lists: keep one, with a list of channels for each time step")
-    rows = enumerate(table.rows("from source"), 1)
-    if lists:
-        rows = ((line, (*row, *(row[lists[0]] or ()))) for line, row in rows)  # type: ignore[assignment]
-        columns = columns._replace(values=[len(table.names)])
-    yield from _read_wide(rows, columns, table.stem, False, to_the_end=bool(lists))
+def read_frames(frames: Mapping[str, Any], options: ReadOptions) -> list[Item]:
+    """Each frame is a recording, as a file in a folder is."""
+    refuse_unused(options, "frame")
+    parts = []
+    for name, frame in frames.items():
+        with blaming(f"frame {name}"):
+            table = frame_table(frame, name)
+            long = LongTable(table, find_columns(table, as_recording(options)), options)
+            parts.append(Part(f"frame {name}", name, long.events, long, is_recording=True))
+    if not all_or_none_timed(parts):
+        raise UserError("only some of the frames have a time column: set `time_column` to none")
+    return list(_items(parts, options))
 
 
-def _delimiter(lines: list[str]) -> str:
-    """The first that most lines hold. Spaces separate only where there is no other."""
-    return next((mark for mark in DELIMITERS + " " if 2 * sum(mark in line for line in lines) > len(lines)), ",")
+def open_table(path: Path, options: ReadOptions) -> Table:
+    refuse_unused(options, path)
+    match format_of(path):
+        case "parquet":
+            return parquet_table(path)
+        case "workbook":
+            return workbook_table(path, options)
+        case "json":
+            return json_table(read_json_array(path, options), bare(path).name)
+    return delimited_table(path, options)
 
 
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Without empty rows and comments."""
-    reader = csv.reader(
-        map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
-    )
-    for row in reader:
-        if any(map(str.strip, row)) and not (row[0].startswith("#") and not any(row[1:])):
-            yield reader.line_num, row
+def file_part(path: Path, options: ReadOptions) -> Part | None:
+    """None if the table has a sequence in each row."""
+    with blaming(path):
+        if is_json_lines(path):
+            return _json_part(path, options)
+        table = open_table(path, options)
+        columns = find_columns(table, options)
+        if columns.layout == "wide":
+            return None
+        logger.info("%s: %s", path.name, columns.describe(table))
+        long = LongTable(table, columns, options)
+    return Part(str(path), table.stem, long.events, long)
 
 
-def _without_title(head: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    """A title is text in one or two cells, above a wider row or above another row of text alone."""
-    filled = [[kind_of(cell) for cell in row if cell.strip()] for _, row in head]
-    for at, kinds in enumerate(filled[:-1]):
-        below = filled[at + 1 :][:5]
-        narrower = len(kinds) <= 2 and len(kinds) < max(map(len, below))
-        above_header = len(kinds) == 1 and set(below[0]) == {"text"}
-        names_a_column = len(kinds) + 1 == len(below[0]) and not head[at][1][0].strip()
-        if kinds[0] != "text" or "number" in kinds or names_a_column or not (narrower or above_header):
-            return head[at:]
-    return head[-1:]
+def folder_parts(folder: Path, paths: list[Path], options: ReadOptions) -> list[Part] | None:
+    """A recording is named by its path, and labelled by its subfolder. None if a table has a sequence in each row."""
+    parts = []
+    described: set[str] = set()
+    for path in paths:
+        relative = path.relative_to(folder)
+        with blaming(path):
+            if is_json_lines(path):
+                part = _json_part(path, options)
+            else:
+                table = open_table(path, options)
+                columns = find_columns(table, as_recording(options), lenient=True)
+                if columns.layout == "wide":
+                    return None
+                if (description := columns.describe(table)) not in described and len(described) < 3:
+                    described.add(description)
+                    logger.info("%s: %s", relative, description)
+                long = LongTable(table, columns, options)
+                part = Part(str(path), "", long.events, long)
+        parts.append(
+            part._replace(stem=bare(relative).as_posix(), is_recording=True, label=relative.parent.name or None)
+        )
+    found = {name.lower() for part in parts if part.table for name in part.table.table.names}
+    wanted = [name.strip() for name in (options.value_columns or "").split(",")]
+    if found and (absent := [name for name in wanted if not any(name.lower() in column for column in found)]):
+        raise UserError(f"{folder}: no file has a column {absent[0]!r}")
+    return parts
 
 
-def _evened(rows: Rows, width: int) -> Iterator[tuple[int, list[str]]]:
-    for line, row in rows:
-        if len(row) != width and any(map(str.strip, row[width:])):
-            raise UserError(f"line {line} has {len(row)} cells, but the table has {width} columns")
-        yield line, row if len(row) == width else [*row, *[""] * width][:width]  # type: ignore[misc]
-
-
-def _refusing_totals(rows: Rows, id_column: int) -> Iterator[tuple[int, list[str]]]:
-    for line, row in rows:
-        if row[id_column].strip().lower() in ("total", "totals", "grand total"):
-            raise UserError(f"line {line} looks like a row of totals: delete it, or set --id-column to keep it")
-        yield line, row  # type: ignore[misc]
-
-
-def _read_wide(rows: Rows, columns: Columns, stem: str, commas: bool, to_the_end: bool = False) -> Iterator[Item]:
-    for index, (line, row) in enumerate(rows):
+def without_side_files(folder: Path, paths: list[Path], options: ReadOptions) -> list[Path]:
+    """Loggers leave empty files and notes beside recordings. A note shares no column with the bulk of the data."""
+    empty = []
+    headers: dict[Path, frozenset[str]] = {}
+    slight = set()
+    sizes: Counter[frozenset[str]] = Counter()
+    unwanted = []
+    for path in paths:
         try:
-            cells = row[columns.values[0] :] if to_the_end else [row[at] for at in columns.values]
-            name = f"{stem}-{index}" if columns.id is None else row[columns.id]
-            if name is None or not str(name).strip():
-                raise UserError("the row has no id")
-            label = None if columns.label is None or columns.label >= len(row) else as_label(row[columns.label])
-            yield Item(str(name).strip(), trimmed(numbers(cells, commas)), label)
-        except UserError as error:
-            raise UserError(f"line {line}: {error}") from None
+            with blaming(path):
+                table = None if is_json_lines(path) else open_table(path, options)
+        except NoRows:
+            empty.append(path)
+            continue
+        if table and table.has_header:
+            headers[path] = frozenset(table.keys)
+            sizes[headers[path]] += path.stat().st_size * (len(table.head) > 1)
+            kinds = {column_kind(table.cells(at)) for at in range(len(table.names))}
+            if len(table.head) == 1 or ("text" in kinds and "date" not in kinds):
+                slight.add(path)
+            if options.value_columns and not positions(table, options.value_columns, lenient=True):
+                unwanted.append(path)
+    bulk = max(sizes, key=sizes.__getitem__, default=frozenset())
+    notes = [path for path in slight if not headers[path] & bulk]
+    skipped = {*empty, *notes, *(unwanted if len(unwanted) < len(headers) else ())}
+    if skipped:
+        listed = ", ".join(sorted({path.name for path in skipped})[:5])
+        logger.warning("%s: skipped %d files that are empty or hold no readings: %s", folder, len(skipped), listed)
+    return [path for path in paths if path not in skipped]
 
 
-@contextmanager
-def _database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """In memory, with a temporary folder to spill to when a sort does not fit."""
-    with tempfile.TemporaryDirectory() as folder:
-        config: dict[str, Any] = {
-            "temp_directory": folder,
-            "memory_limit": "1GB",
-            "autoinstall_known_extensions": False,
-        }
-        with duckdb.connect(config=config) as database:
-            try:
-                yield database, Path(folder)
-            except duckdb.Error as error:
-                raise UserError(str(error).splitlines()[0]) from None
+def all_or_none_timed(parts: list[Part]) -> bool:
+    return len({part.table is None or part.table.clock is not None for part in parts}) == 1
+
+
+def as_recording(options: ReadOptions) -> ReadOptions:
+    return msgspec.structs.replace(options, layout="long") if options.layout == "auto" else options
+
+
+def _json_part(path: Path, options: ReadOptions) -> Part:
+    refuse_unused(options, path)
+    return Part(str(path), bare(path).name, partial(jsonl.read_jsonl_events, path, options))  # type: ignore[attr-defined]
+
+
+def _table_items(table: Table, place: str, options: ReadOptions) -> Iterator[Item]:
+    columns = find_columns(table, options)
+    logger.info("%s: %s", Path(place).name or "table", columns.describe(table))
+    if columns.layout != "wide":
+        long = LongTable(table, columns, options)
+        yield from _items([Part(place, table.stem, long.events, long)], options)
+        return
+    names = []
+    for item in read_wide(table, columns, options):
+        names += [item.name] * bool(columns.id)
+        yield item
+    warn_of_case(names)
+
+
+def _items(parts: list[Part], options: ReadOptions) -> Iterator[Item]:
+    with Recordings(parts, options) as recordings:
+        yield from recordings.items()
