@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from seqflock.errors import UserError, keywords
+
 MAX_MAGNITUDE = 1e100  # Squares and their sums stay finite in float64.
 MAX_HELD_VALUES = 2**14  # How long a sequence may run before each channel must have had a reading.
 
@@ -13,7 +15,7 @@ MAX_HELD_VALUES = 2**14  # How long a sequence may run before each channel must 
 def as_sequence(values: Any, keep_float32: bool = False) -> np.ndarray:
     """A contiguous, writable (time, channel) float array, which may share memory with `values`."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(_unmasked(values))
         if array.dtype.kind not in "fiubO":
             raise TypeError(f"got values of type {array.dtype}")
         dtype = np.float32 if keep_float32 and array.dtype == np.float32 else np.float64
@@ -23,6 +25,45 @@ def as_sequence(values: Any, keep_float32: bool = False) -> np.ndarray:
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"a sequence has shape (time,) or (time, channels) and is not empty: got {array.shape}")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _unmasked(values: Any) -> Any:
+    """A masked reading is missing, and so is pandas' NA."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    if isinstance(values, list) and values and isinstance(values[0], np.ma.MaskedArray):
+        return [_unmasked(step) for step in values]
+    if hasattr(values, "iloc") and np.asarray(values).dtype == object:
+        return values.astype(object).where(values.notna(), np.nan)
+    return values
+
+
+def is_symbols(values: Any) -> bool:
+    """Whether the first reading that is not missing is a string."""
+    kind = getattr(getattr(values, "dtype", None), "kind", "O")
+    if kind not in "OUT" or isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        return False
+    steps = values if isinstance(values, list | tuple) else np.asarray(values, object).flat
+    first = next((step for step in steps if not _is_absent(step)), None)
+    return isinstance(first, str) or (isinstance(first, list | tuple) and len(first) == 1 and isinstance(first[0], str))
+
+
+def as_symbols(values: Any) -> np.ndarray:
+    """A (time,) array of str, with None for a missing one."""
+    array = np.array(values.tolist() if isinstance(values, np.ndarray) else values, object)
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"a sequence of symbols has one at each step, not the shape {array.shape}")
+    symbols = array.reshape(-1)
+    for at, symbol in enumerate(symbols):
+        if type(symbol) is not str:
+            if not (isinstance(symbol, str) or _is_absent(symbol)):
+                raise ValueError(f"a sequence holds either numbers or strings, but this one has strings and {symbol!r}")
+            symbols[at] = str(symbol) if isinstance(symbol, str) else None
+    return symbols
+
+
+def _is_absent(step: Any) -> bool:
+    return step is None or (isinstance(step, float) and np.isnan(step)) or type(step).__name__ == "NAType"
 
 
 def as_collection(sequences: Any, keep_float32: bool = False) -> list[np.ndarray]:
@@ -42,6 +83,29 @@ def as_collection(sequences: Any, keep_float32: bool = False) -> list[np.ndarray
 def check_channels(values: np.ndarray, expected: int) -> None:
     if values.shape[1] != expected:
         raise ValueError(f"the sequence has {values.shape[1]} channels, but the others have {expected}")
+
+
+def check_several(
+    sequences: int,
+    n_clusters: int | str,
+    channels: list[str] | None = None,
+    *,
+    from_table: bool = True,
+    in_command: bool = True,
+) -> None:
+    """One sequence cannot make several clusters, so its table was likely misread. Windows of one sequence can."""
+    if sequences != 1 or n_clusters == 1 or (n_clusters == "auto" and not from_table):
+        return
+    problem = "there is only one sequence to cluster"
+    windows = " with `window`" if in_command else ""
+    if not from_table:
+        raise UserError(f"{problem}: pass a list of several, or of this one's windows")
+    if channels and len(channels) > 1:
+        raise UserError(
+            f"{problem}, of {len(channels)} channels: if each column is a sequence, set {keywords(layout='columns')}; "
+            f"if each row is, set `layout` to wide; or set `id_column`, or cut it into windows{windows}"
+        )
+    raise UserError(f"{problem}: if a column names several, set `id_column`, or cut it into windows{windows}")
 
 
 def has_gaps(values: np.ndarray) -> bool:

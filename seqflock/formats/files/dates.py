@@ -21,7 +21,7 @@ _DAYS = [
     *(mark.join(("%d", "%b", year)) for mark in (" ", "-", "") for year in ("%Y", "%y")),
     *("%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%b %Y", "%B %Y", "%b-%Y"),
 ]
-_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%H:%M:%S,%n", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p", "%I:%M:%S.%n %p"]
+_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%S,%f", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p", "%I:%M:%S.%f %p"]
 _CLOCKS += [f"{clock}{mark}%z" for clock in _CLOCKS[:3] for mark in ("", " ")]
 _CLOCK_PART = re.compile(r",?[ T]\s*\d+:\d\d.*")
 _HAS_OFFSET = r":\d\d([.,]\d+)? ?([-+]\d\d(:?\d\d)?|[A-Z][A-Z]{2,3}|Z|\w+/[\w/]+)$"
@@ -31,7 +31,7 @@ _ISO = r"""coalesce(
     case when regexp_matches(cell, '^\d{4}') then
         epoch_us(coalesce(try_cast(cell as timestamptz), try_cast(cell || '-01' as timestamptz))) end,
     epoch_us(try_cast(cell as interval)),
-    epoch_us(try_strptime(cell, $1)))"""
+    epoch_us(try_strptime(cell, $1)::timestamptz))"""
 
 
 def day_formats(cell: str) -> list[str]:
@@ -71,7 +71,7 @@ def parse(cells: pa.Array, formats: list[str] | None) -> tuple[np.ndarray, np.nd
     if formats is None:
         micros = _query(_ISO, texts, [*with_clocks(day for day in _DAYS if day.startswith("%Y")), "%Y%m%dT%H%M%S"])
     else:
-        micros = _query("epoch_us(try_strptime(cell, $1))", texts, formats)
+        micros = _query("epoch_us(try_strptime(cell, $1)::timestamptz)", texts, formats)
     read = (micros != UNREAD) & (np.abs(micros) < _LATEST_MICROSECOND)
     local = ~pc.match_substring_regex(texts, _HAS_OFFSET).to_numpy(zero_copy_only=False)
     codes = distinct.indices.to_numpy()
