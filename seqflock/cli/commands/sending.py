@@ -3,6 +3,7 @@
 import logging
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -33,21 +34,67 @@ def replay(
     to: To,
     reading: ReadOptions,
     group: Group = None,
-    segment: Annotated[int | None, _option("Segments", "Samples in a record: 64.", min=1)] = None,
-    concurrent: Annotated[int | None, _option("Segments", "Sequences that take turns: 8.", min=1)] = None,
+    events: Annotated[bool, typer.Option("--events", help="Send events even if the times are not dates.")] = False,
+    segment: Annotated[int | None, _option("Segments", "Send segments, of this many samples: 64.", min=1)] = None,
+    concurrent: Annotated[
+        int | None, _option("Segments", "Send segments, with this many taking turns: 8.", min=1)
+    ] = None,
     rate: Rate = 0,
     in_order: InOrder = False,
     seed: Seed = 0,
     kafka_config: KafkaConfig = None,
 ) -> None:
-    """Send a table with times as events, and other data as segments. --segment or --concurrent makes it segments."""
+    """Send a long table that has dates as events in order of time, and other data as interleaved segments."""
     from seqflock.cli.output import check_targets
+    from seqflock.formats.files.reading import STDIN, is_jsonl, stdin_as_file
     from seqflock.producers.feed import read_entries, to_records
 
     place, security = parse_place(to), Security.load(kafka_config)
     check_targets([place if isinstance(place, Path) else None], files)
-    entries = read_entries(files, reading, None if in_order else seed)
-    send_with_progress(to_records(entries, segment or 64, concurrent or 8, group), place, security, rate)
+    for_segments = _given(segment=segment, concurrent=concurrent)
+    if events:
+        _refuse(for_segments, "--events sends one reading a record")
+    with ExitStack() as stack:
+        if any(str(file) == STDIN and not is_jsonl(file, reading) for file in files):  # A table may be read twice.
+            files = [stack.enter_context(stdin_as_file()) if str(file) == STDIN else file for file in files]
+        records = None if for_segments else _table_records(stack, files, reading, group, events)
+        if records is None:
+            entries = read_entries(files, reading, None if in_order else seed)
+            records = to_records(entries, segment or 64, concurrent or 8, group)
+        elif seed:
+            _refuse({"seed": seed}, "events go in order of time; for shuffled segments, give --segment 64")
+        send_with_progress(records, place, security, rate)
+
+
+def _table_records(
+    stack: ExitStack, files: list[Path], reading: ReadOptions, group: str | None, forced: bool
+) -> "Iterable[Sendable] | None":
+    """None if the files are to be sent as segments."""
+    from seqflock.formats.files.reading import open_events
+
+    logger.addFilter(once := _FirstTimeOnly())  # Reading a table again says the same about its columns.
+    stack.callback(logger.removeFilter, once)
+    recordings = stack.enter_context(open_events(files, reading))
+    if recordings is None or not recordings.timed:
+        _refuse({"events": forced} if forced else {}, "only a long table with a time column has events")
+        return None
+    from seqflock.producers.tables import TableEvents
+
+    table = TableEvents(recordings, reading, group)
+    if not (table.dated or forced):
+        return None
+    _advise(table.settings())
+    return table.records()
+
+
+class _FirstTimeOnly(logging.Filter):
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._seen
+        self._seen.add(record.getMessage())
+        return is_new
 
 
 @expanded
