@@ -74,10 +74,11 @@ def table(header, *sources, values=("1", "2.5", "4")):
         ),
         (table("time,east,west", "{0},{1},1{1}"), {"layout": "columns"}),
         (table("time,id", "{},{}"), {"id_column": "none", "value_columns": "id"}),
+        (table('time,"temp, inside"', "{},{}"), {}),
         (table(",level", "{},{}"), {}),
         ("date;clock;level\n15.09.2005;10:00;1,5\n16.09.2005;10:00;2\n", {"time_column": "date,clock"}),
     ],
-    ids=["two ids", "channel column", "symbols", "columns", "name taken", "unnamed time", "date and clock"],
+    ids=["two ids", "channel column", "symbols", "columns", "name taken", "comma", "unnamed time", "date and clock"],
 )
 def test_the_printed_options_read_the_events_back(tmp_path, text, options):
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]

@@ -44,7 +44,7 @@ class TableEvents:
     def settings(self) -> dict[str, str]:
         """Those with which a job reads these events."""
         events = next(self._recordings.batches())
-        readings = self._value if self._channel else ",".join(events.channels)
+        readings = self._value if self._channel else ",".join(_field_names(events))
         settings = {
             "id_column": ",".join(self._ids),
             "group_column": self._group_field,
@@ -74,9 +74,11 @@ class TableEvents:
         rows = np.arange(len(events.times))
         if events.symbols is not None:
             symbols = np.array([*events.symbols, None], object)
-            return rows, {events.channels[0]: symbols[np.nan_to_num(events.values[:, 0], nan=-1).astype(int)].tolist()}
+            return rows, {
+                _field_names(events)[0]: symbols[np.nan_to_num(events.values[:, 0], nan=-1).astype(int)].tolist()
+            }
         if not self._channel:
-            return rows, dict(zip(events.channels, events.values.T.tolist(), strict=True))
+            return rows, dict(zip(_field_names(events), events.values.T.tolist(), strict=True))
         present = ~np.isnan(events.values)
         present[~present.any(axis=1), 0] = True  # A time step with no reading is still sent.
         rows, channels = np.nonzero(present)
@@ -99,7 +101,8 @@ def _column_names(part: Part, options: ReadOptions) -> dict[str, list[str]]:
     roles = ("id", "time", "group", "label", "channel", "values")
     if part.table is None:  # JSON Lines, whose fields the options name.
         given = {role: getattr(options, "value_columns" if role == "values" else f"{role}_column") for role in roles}
-        return {role: [name.strip() for name in text.split(",")] if text else [] for role, text in given.items()}
+        listed = {role: [name.strip() for name in (text or "none").split(",")] for role, text in given.items()}
+        return {role: [] if names == ["none"] else names for role, names in listed.items()}
     columns, header = part.table.columns, part.table.table.names
     names = {role: [header[at] for at in getattr(columns, role)] for role in roles}
     if columns.layout == "columns":
@@ -108,6 +111,11 @@ def _column_names(part: Part, options: ReadOptions) -> dict[str, list[str]]:
         if not all(names[role]) or "," in "".join(names[role]):
             names[role] = []
     return names
+
+
+def _field_names(events: Events) -> list[str]:
+    """`value_columns` could not name a field with a comma."""
+    return [channel.replace(",", ";") for channel in events.channels]
 
 
 def _iso_times(times: np.ndarray) -> list[str]:
