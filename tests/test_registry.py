@@ -164,7 +164,7 @@ def test_new_schemas_are_found_in_a_flood_of_garbage_ids(registry, garbage):
         results = reader.documents([*map(framed, garbage), *good])
         assert results[-4:] == [EVENT] * 4
         assert all("has no schema" in result.reason for result in results[:-4])
-    assert len(registry.requests) < 20
+    assert len(registry.requests) < 40
 
 
 def test_a_trickle_of_garbage_ids_costs_few_requests(registry):
@@ -178,7 +178,7 @@ def test_garbage_ids_are_bounded_without_the_list_too(registry):
     registry.lists_schemas = False
     raws = [*map(framed, random.Random(0).sample(range(2**32), 2000)), framed(registry.register("events", SCHEMA))]
     assert deserialiser(registry.url).documents(raws)[-1] == EVENT
-    assert len(registry.requests) <= client.MAX_UNLISTED_MISSES + 2
+    assert len(registry.requests) <= client.MAX_MISSES_WITHOUT_LIST + 2
 
 
 def test_a_login_from_kafka_properties_yields_to_the_environment(registry, monkeypatch):
@@ -188,3 +188,9 @@ def test_a_login_from_kafka_properties_yields_to_the_environment(registry, monke
     monkeypatch.setenv("SEQFLOCK_REGISTRY_TOKEN", "token")
     registry.authorization = "Bearer token"
     assert Deserialiser(framing, "key:se:cret").documents([raw]) == [EVENT]
+
+
+def test_schemas_that_the_list_leaves_out_are_still_read(registry):
+    raws = [framed(registry.register(f"topic-{at}", SCHEMA | {"doc": str(at)})) for at in range(20)]
+    registry.subjects = {"topic-0": registry.subjects["topic-0"]}
+    assert deserialiser(registry.url).documents(raws) == [EVENT] * 20

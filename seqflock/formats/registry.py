@@ -21,7 +21,7 @@ from seqflock.errors import UserError
 PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)  # Seconds between tries.
 TIMEOUT_SECONDS = 10
 FEW_IDS = 8  # So many doubtful ids are asked for one by one. For more, the list of all ids is cheaper.
-MAX_UNLISTED_MISSES = 100  # In one batch, from a registry that does not list its ids.
+MAX_MISSES_WITHOUT_LIST = 100  # In one batch, from a registry that does not list its ids.
 LIST_SECONDS = 60
 MAX_NEW_IDS = 100_000  # Ids rise by one with each new schema, and by less than this in LIST_SECONDS.
 _ABSENT = (40401, 40402, 40403)  # The registry's codes for an unknown subject, version and schema.
@@ -117,30 +117,34 @@ class Registry:
         self._get("schemas/ids/1", _Stored, patient=False, absent_if=[403])  # That schema may be someone else's.
 
     def schemas(self, ids: Collection[int]) -> dict[int, Schema]:
-        """Those of the ids that the registry knows. An unknown one is not remembered: it may be registered next."""
+        """Those of the ids that the registry knows. An unknown one is not remembered: it may be registered next.
+
+        Any bytes that start with a zero look like an id, so garbage can bring a new one in each record.
+        """
+        # 1. Drop ids far above any in a recent list.
+        list_is_recent = time.monotonic() - self._listed_at < LIST_SECONDS
+        if list_is_recent:
+            ids = [schema_id for schema_id in ids if schema_id <= self._highest_id + MAX_NEW_IDS]
+
+        # 2. If many are in doubt, get the list.
+        listed: set[int] = set()
+        if len(ids) > FEW_IDS or (self._misses >= FEW_IDS and not list_is_recent):
+            listed = self._all_ids()
+            self._misses = 0
+        if listed:
+            self._highest_id = max(listed)
+            self._listed_at = time.monotonic()
+
+        # 3. Fetch the listed ones. A login may see only part of the list, so go on with the others until several
+        # have proved unknown. Real ids are small and garbage mostly large, so the order is rising.
         found, misses = {}, 0
-        for schema_id in sorted(self._worth_asking(ids)):  # Real ids are small, and garbage mostly large.
+        for schema_id in sorted(ids, key=lambda schema_id: (schema_id not in listed, schema_id)):
             if schema := self._schema(schema_id):
                 found[schema_id] = schema
-            elif (misses := misses + 1) == MAX_UNLISTED_MISSES:
+            elif (misses := misses + 1) == (FEW_IDS if listed else MAX_MISSES_WITHOUT_LIST):
                 break
         self._misses += misses
         return found
-
-    def _worth_asking(self, ids: Collection[int]) -> Collection[int]:
-        """Any bytes that start with a zero look like an id, so garbage can bring a new one in each record."""
-        list_is_fresh = time.monotonic() - self._listed_at < LIST_SECONDS
-        if list_is_fresh:
-            ids = [schema_id for schema_id in ids if schema_id <= self._highest_id + MAX_NEW_IDS]
-        if len(ids) + (0 if list_is_fresh else self._misses) <= FEW_IDS:
-            return ids
-        listed = self._all_ids()
-        self._misses = 0
-        if not listed:
-            return ids
-        self._highest_id = max(listed)
-        self._listed_at = time.monotonic()
-        return listed.intersection(ids)
 
     def _all_ids(self) -> set[int]:
         """Empty if the registry keeps no list, or this login may not see it."""
