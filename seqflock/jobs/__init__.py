@@ -1,1 +1,1 @@
-"""The Flink graph, its Kafka source and sink, jars, and the local broker."""
+"""The Flink job: its specification and graph, the ways to launch it, and resuming and supervising it."""

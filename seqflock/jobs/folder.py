@@ -1,80 +1,100 @@
-"""The state folder: which job it belongs to, and where to resume."""
+"""The state folder: its manifest, its checkpoints and savepoints, and the lock that keeps a second job out."""
 
+import hashlib
 import re
 import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import msgspec
 from filelock import FileLock, Timeout
+from platformdirs import user_state_path
 
 from seqflock.errors import UserError
-from seqflock.state import snapshot
+from seqflock.jobs.manifest import Manifest
+from seqflock.jobs.points import RestorePoint
+from seqflock.jobs.storage import Storage
 
 SCRATCH_PREFIX = "seqflock-job-"
-_CONTENTS = ("checkpoints", "savepoints", "input", "output")
-
-
-class Manifest(msgspec.Struct, kw_only=True):
-    """job.json"""
-
-    format: int = snapshot.VERSION
-    id: str = msgspec.field(default_factory=lambda: f"seqflock-{uuid.uuid4().hex[:16]}")
-    fixed: dict[str, Any]  # The settings that the stored state depends on.
-    bounded: bool
-    start_offsets: dict[int, int] = {}
-    sink_generation: int = 0
-    flink_job: str | None = None
-    checkpointed: bool = False
-    finished: bool = False
-
-    @property
-    def transaction_prefix(self) -> str:
-        return f"{self.id}.{self.sink_generation}"
-
-
-class RestorePoint(NamedTuple):
-    number: int
-    path: Path
-
-    def transactions(self, prefix: str) -> set[str]:
-        """Those whose output this checkpoint counts as written. Their ids stand in its metadata as text."""
-        # Java writes a string's length before it, which tells the id's last digits from the next field.
-        data, found = (self.path / "_metadata").read_bytes(), set()
-        for match in re.finditer(re.escape(prefix.encode()) + rb"\.\d+-\d+-\d", data):
-            found.add(data[match.start() :][: data[match.start() - 1]].decode())
-        return found
+LEASE_SECONDS = 30
+CONTENTS = ("checkpoints", "savepoints", "input", "output")
 
 
 class StateFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
-        self.checkpoints, self.savepoints, self.input, self.output = (self.path / name for name in _CONTENTS)
+    """`path` may be in S3. `local` is always on a disk, and holds the log and the parts of input and output files."""
+
+    def __init__(self, location: str | Path, flink: Mapping[str, str] | None = None) -> None:
+        self.storage = Storage(location, flink or {})
+        self.path = self.local = self.storage.root
+        if self.storage.in_s3:
+            place = f"{self.storage.flink_settings.get('s3.endpoint')} {self.path}"
+            self.local = user_state_path("seqflock") / hashlib.sha256(place.encode()).hexdigest()[:16]
+        self.checkpoints = self.path / "checkpoints"
+        self.savepoints = self.path / "savepoints"
+        self.input = self.local / "input"
+        self.output = self.local / "output"
+        self.log = self.local / "flink.log"
         self._manifest = self.path / "job.json"
+
+    def __str__(self) -> str:
+        return self.storage.uri(self.path).removeprefix("file://")
+
+    def check_ours(self) -> None:
+        names = {path.name for path in self.storage.children(self.path)}
+        if self._manifest.name not in names and names & set(CONTENTS):
+            raise UserError(f"{self} holds files that are not a job's state: give --state a new folder")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        if not self._manifest.exists() and any((self.path / name).exists() for name in _CONTENTS):
-            raise UserError(f"{self.path} holds files that are not a job's state: give --state a new folder")
-        lock = FileLock(self.path / "job.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise UserError(f"another job is running on {self.path}: stop it, or choose another --state") from None
+        self.local.mkdir(parents=True, exist_ok=True)
+        self.check_ours()
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(self.local / "job.lock", timeout=0))
+            except Timeout:
+                raise UserError(f"another job is running on {self}: stop it, or choose another --state") from None
+            if self.storage.in_s3:
+                stack.enter_context(self._leased())
+            stack.callback((self.local / "scratch").unlink, missing_ok=True)
+            yield
+
+    @contextmanager
+    def _leased(self) -> Iterator[None]:
+        """S3 has no locks. Other machines stay away while this one keeps writing its name and the time."""
+        lease, holder = self.path / "job.lease", f"{socket.gethostname()}:{self.local}"
+        written, _, other = (self.storage.read(lease) or b"0").decode().partition(" ")
+        if other != holder and time.time() - float(written) < LEASE_SECONDS:
+            raise UserError(
+                f"another job is running on {self}, from {other.partition(':')[0]}: stop it, "
+                f"or wait {LEASE_SECONDS} s if it was killed"
+            )
+        released = threading.Event()
+
+        def write() -> None:
+            self.storage.write(lease, f"{time.time():.0f} {holder}".encode())
+
+        def renew() -> None:
+            while not released.wait(LEASE_SECONDS / 6):
+                with suppress(OSError):  # While S3 is away no checkpoint completes, and that stops the job.
+                    write()
+
+        write()
+        renewing = threading.Thread(target=renew, daemon=True)
+        renewing.start()
         try:
             yield
         finally:
-            if (self.path / "scratch").is_symlink():
-                (self.path / "scratch").unlink()
-            lock.release()
+            released.set()
+            renewing.join()
+            with suppress(OSError):
+                self.storage.delete_file(lease)
 
     def claim_scratch(self, scratch: Path) -> None:
         """A run that was killed leaves its scratch folder, with RocksDB's copy of the state. Delete that one."""
-        link = self.path / "scratch"
+        link = self.local / "scratch"
         if link.is_symlink():
             left = link.readlink()
             if left.parent == scratch.parent and left.name.startswith(SCRATCH_PREFIX):
@@ -83,34 +103,58 @@ class StateFolder:
         link.symlink_to(scratch)
 
     def read(self) -> Manifest | None:
-        if not self._manifest.exists():
-            return None
+        data = self.storage.read(self._manifest)
         try:
-            stored = msgspec.json.decode(self._manifest.read_bytes(), type=dict)
-            snapshot.check_version(stored.get("format", 0))
-            return msgspec.convert(stored, Manifest, str_keys=True)
-        except (msgspec.DecodeError, snapshot.StoredStateError) as error:
-            raise UserError(f"cannot use {self._manifest}: {error}") from None
+            return None if data is None else Manifest.decode(data)
+        except ValueError as error:
+            raise UserError(f"cannot use job.json in {self}: {error}. --fresh starts over") from None
+
+    def job_ids(self) -> set[str]:
+        """What can be made out of the job's id, even if the manifest is damaged."""
+        paths = [self._manifest, *(path / "_metadata" for path in self._point_folders())]
+        texts = [self.storage.read(path) or b"" for path in paths]
+        return {found.decode() for text in texts for found in re.findall(rb"seqflock-[0-9a-f]{16}", text)}
 
     def write(self, manifest: Manifest) -> None:
-        snapshot.write_file(self._manifest, msgspec.json.format(msgspec.json.encode(manifest)))
+        self.storage.write(self._manifest, manifest.encode())
 
     def clear(self) -> None:
-        for name in _CONTENTS:
-            shutil.rmtree(self.path / name, ignore_errors=True)
-        self._manifest.unlink(missing_ok=True)
+        """The manifest goes last, so that a crash here leaves a folder that is still known as a job's."""
+        for path in (self.checkpoints, self.savepoints):
+            self.storage.delete_folder(path)
+        for path in (self.input, self.output):
+            shutil.rmtree(path, ignore_errors=True)
+        self.storage.delete_file(self._manifest)
 
     def restore_points(self) -> list[RestorePoint]:
-        """Checkpoints and savepoints, oldest first. Flink numbers them in bytes 8 to 15 of their metadata."""
-        points = []
-        for path in [*self.checkpoints.glob("*/chk-*/_metadata"), *self.savepoints.glob("*/_metadata")]:
-            with path.open("rb") as file:
-                points.append(RestorePoint(int.from_bytes(file.read(16)[8:]), path.parent))
-        return sorted(points)
+        """Checkpoints and savepoints, oldest first. One without metadata is not complete."""
+        points = [read_point(self.storage, path) for path in self._point_folders()]
+        return sorted(filter(None, points), key=lambda point: point.number)
+
+    def runs(self) -> list[Path]:
+        """The folders of checkpoints, each named by the id of the Flink job that wrote it."""
+        return self._listed(self.checkpoints, "[0-9a-f]{32}")
+
+    def _point_folders(self) -> list[Path]:
+        checkpoints = [path for run in self.runs() for path in self._listed(run, r"chk-\d+")]
+        return checkpoints + self._listed(self.savepoints, "[^.].*")
+
+    def _listed(self, folder: Path, pattern: str) -> list[Path]:
+        return [path for path in self.storage.children(folder) if re.fullmatch(pattern, path.name)]
+
+    def delete(self, point: RestorePoint) -> None:
+        self.storage.delete_file(point.path / "_metadata")
+        self.storage.delete_folder(point.path)
 
     def prune(self, flink_job: str) -> None:
         """Delete earlier runs' checkpoints, and all savepoints but the newest."""
-        runs = [path for path in self.checkpoints.glob("*") if path.name != flink_job]
-        savepoints = sorted(self.savepoints.glob("savepoint-*"), key=lambda path: path.stat().st_mtime)
-        for path in runs + savepoints[:-1]:
-            shutil.rmtree(path, ignore_errors=True)
+        for point in [point for point in self.restore_points() if point.is_savepoint][:-1]:
+            self.delete(point)
+        for run in self.runs():
+            if run.name != flink_job:
+                self.storage.delete_folder(run)
+
+
+def read_point(storage: Storage, path: Path) -> RestorePoint | None:
+    metadata = storage.read(path / "_metadata")
+    return None if metadata is None else RestorePoint(path, storage.uri(path), metadata)

@@ -1,20 +1,37 @@
 """The settings of a job that do not shape its final results."""
 
 import re
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from msgspec import Meta
 
-from seqflock.settings import Checked
+from seqflock.errors import UserError
+from seqflock.settings import Checked, durations
 
 MAX_PARALLELISM = 120  # Fixed for good, as stored state is split by it. Many parallelisms divide it evenly.
+RETAINED_CHECKPOINTS = 5
+
+# Resuming finds the checkpoints in the state folder, and reads the sink's state out of their metadata.
+_RESERVED_FLINK_SETTINGS = (
+    "execution.checkpointing.dir",
+    "execution.checkpointing.data-inline-threshold",
+    "execution.checkpointing.snapshot-compression",
+    "pipeline.max-parallelism",
+)
 
 
 class JobOptions(Checked, kw_only=True, frozen=True):
-    state: Annotated[str | None, Meta(description="The folder for checkpoints. A job resumes from it.")] = None
+    state: Annotated[
+        str | None, Meta(description="The folder for checkpoints, or s3://BUCKET/PATH. A job resumes from it.")
+    ] = None
     bounded: Annotated[bool, Meta(description="Stop at the input's present end, with final results.")] = False
     fresh: Annotated[bool, Meta(description="Delete what --state holds, and start over.")] = False
-    start: Annotated[Literal["earliest", "latest"], Meta(description="Where a new job starts reading.")] = "earliest"
+    start: Annotated[
+        str, Meta(description="Where a new job starts: earliest, latest, committed, a time, or a duration ago.")
+    ] = "earliest"
+    consumer_group: Annotated[str | None, Meta(description="The group under which the job's offsets show.")] = None
     parallelism: Annotated[int, Meta(ge=1, le=MAX_PARALLELISM, description="Workers that share the groups.")] = 1
     emit_every: Annotated[
         float, Meta(ge=0.1, le=1e6, description="Seconds from a group's change to its periodic results.")
@@ -22,9 +39,10 @@ class JobOptions(Checked, kw_only=True, frozen=True):
     checkpoint_every: Annotated[
         float, Meta(ge=0.1, le=60, description="Seconds between checkpoints, which commit the output.")
     ] = 0.5
+    log_every: Annotated[float, Meta(ge=1, description="Seconds between lines on the job's progress.")] = 30.0
     expire: Annotated[
-        float, Meta(ge=0, le=1e9, description="Finish and forget a group after this many silent seconds. 0 is never.")
-    ] = 0.0
+        str, Meta(description="Finish and forget a group that is silent for this duration. 0 is never.")
+    ] = "0"
     cache_mb: Annotated[int, Meta(ge=1, description="Memory for each worker's live groups.")] = 1024
     cluster: Annotated[str | None, Meta(description="HOST:PORT of a Flink cluster's REST API.")] = None
     python: Annotated[str | None, Meta(description="The cluster's Python, if its path differs from this one's.")] = None
@@ -35,5 +53,36 @@ class JobOptions(Checked, kw_only=True, frozen=True):
             raise ValueError("a job needs --state DIR to resume from, or --bounded to stop at the input's end")
         if self.cluster and not re.fullmatch(r"[\w.-]+:\d+", self.cluster):
             raise ValueError("--cluster takes HOST:PORT")
-        if not all("=" in setting for setting in self.flink):
-            raise ValueError("--flink takes KEY=VALUE")
+        if self.cluster and not self.state:
+            raise ValueError("--cluster needs --state: a folder at the same path on all of its machines, or in S3")
+        if reserved := flink_settings(self.flink).keys() & set(_RESERVED_FLINK_SETTINGS):
+            raise ValueError(f"--flink cannot set {min(reserved)}, as resuming depends on it")
+        self.start_time("UTC")
+        self.expire_seconds()
+
+    def start_time(self, timezone: str) -> datetime | None:
+        """None if `start` names a position.
+
+        >>> print(JobOptions(bounded=True, start="2027-01-04 10:00").start_time("Europe/Paris"))
+        2027-01-04 10:00:00+01:00
+        """
+        if self.start in ("earliest", "latest", "committed"):
+            return None
+        try:
+            if self.start[-1:].islower():
+                return datetime.fromtimestamp(datetime.now().timestamp() - durations.seconds(self.start)).astimezone()
+            moment = datetime.fromisoformat(self.start)
+        except ValueError:
+            raise ValueError(
+                "--from takes earliest, latest, committed, a time such as 2027-01-04T10:00Z, or a duration such as 2h"
+            ) from None
+        return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+
+    def expire_seconds(self) -> float:
+        return durations.seconds(self.expire if self.expire[-1:].isalpha() else float(self.expire))
+
+
+def flink_settings(options: list[str]) -> dict[str, str]:
+    if not all("=" in setting for setting in options):
+        raise UserError("--flink takes KEY=VALUE")
+    return dict(setting.split("=", 1) for setting in options)

@@ -1,232 +1,178 @@
-"""Running the job: checks, the cluster, submission and the way out."""
+"""`seqflock run`: start or resume a job, see it through, and leave its state in order."""
 
-import importlib.util
 import logging
-import sys
-import tempfile
-import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from seqflock.errors import UserError
-from seqflock.jobs import resume, workarounds
-from seqflock.jobs.flink_api import ENDED, FlinkJob
-from seqflock.jobs.folder import SCRATCH_PREFIX, Manifest, RestorePoint, StateFolder
-from seqflock.jobs.options import MAX_PARALLELISM, JobOptions
-from seqflock.jobs.spool import collect_output, spool_input
-from seqflock.jobs.supervise import supervise
-from seqflock.kafka.client import DEFAULT_TRANSACTION_LIMIT_MS, Kafka
+from seqflock.jobs import checks, resume, upgrade
+from seqflock.jobs.cluster import EMBEDDED, Build, Cluster, open_cluster, require_flink, scratch_folder
+from seqflock.jobs.flink_api import ENDED, FlinkApi, FlinkJob, NoAnswerError
+from seqflock.jobs.folder import StateFolder
+from seqflock.jobs.manifest import Manifest
+from seqflock.jobs.options import flink_settings
+from seqflock.jobs.outcome import why_nothing_was_used
+from seqflock.jobs.points import RestorePoint
+from seqflock.jobs.progress import ProgressLog
+from seqflock.jobs.secrecy import secrets_hidden
+from seqflock.jobs.spec import JobSpec
+from seqflock.jobs.spool import spool_input
+from seqflock.jobs.supervise import Supervisor
+from seqflock.jobs.upkeep import Upkeep
+from seqflock.kafka import transactions
 from seqflock.kafka.jars import jars
-from seqflock.kafka.java import LOOPBACK, java
-from seqflock.kafka.places import Place, Topic
-from seqflock.kafka.security import Security
-from seqflock.settings import ReadOptions, Settings, StreamSettings
 
-RETAINED_CHECKPOINTS = 5
-BATCH_ROWS = 100_000
-
-EMBEDDED = {
-    **dict.fromkeys(["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK),
-    **dict.fromkeys(["taskmanager.host", "taskmanager.bind-host"], LOOPBACK),
-    "rest.bind-port": "0",
-    "web.submit.enable": "false",
-    "web.refresh-interval": "250 ms",
-    "taskmanager.memory.managed.size": "512m",
-}
+__all__ = ["EMBEDDED", "Job", "require_flink"]
 
 logger = logging.getLogger("seqflock")
 
 
-def require_flink() -> None:
-    if not importlib.util.find_spec("pyflink"):
-        raise UserError("this command needs PyFlink: install the `flink` extra, as in pip install '.[flink]'")
-    java()
-
-
-def _batch_rows(stream: StreamSettings) -> int:
-    """A checkpoint waits for a batch, whose work grows with windows that overlap or are very short."""
-    return BATCH_ROWS * (stream.stride or stream.window) // max(stream.window, 100) or BATCH_ROWS
-
-
-@dataclass
-class Job:
-    source: Place
-    sink: Place
-    settings: Settings
-    options: JobOptions
-    security: Security = field(default_factory=Security)
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    jar_folder: Path | None = None
-
-    def run(self) -> bool:
+class Job(JobSpec):
+    def run(self, also_read: Sequence[Path | None] = ()) -> bool:
         """True if the job reached the end of its input, and False if a signal stopped it. Once per process."""
-        self._check()
-        with ExitStack() as stack:
-            scratch = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True))
-            )
-            folder = StateFolder(Path(self.options.state or scratch / "state"))
+        with secrets_hidden(self), ExitStack() as stack:
+            # 1. Refuse what cannot work.
+            checks.check_options(self)
+            checks.check_paths(self, also_read)
+            require_flink()
+            checks.check_topics(self)
+
+            # 2. Take the state folder, and find out which job it holds.
+            scratch = stack.enter_context(scratch_folder())
+            flink = flink_settings(self.options.flink)
+            folder = StateFolder(self.options.state or scratch / "state", flink)
             stack.enter_context(folder.locked())
             folder.claim_scratch(scratch)
             manifest = self._manifest(folder)
-            timeout_ms = DEFAULT_TRANSACTION_LIMIT_MS
-            if sink := self._kafka(self.sink):
-                timeout_ms = sink.transaction_limit_ms()
-            job = self._still_running(manifest)
+
+            # 3. Start that job, unless a cluster still runs it.
+            job = next((job for job in self._running_jobs() if job.id == manifest.flink_job), None)
             if job is None:
-                point = resume.restore_point(manifest, folder, sink, timeout_ms)
+                point = self._restore_point(manifest, folder)
                 self._prepare_places(manifest, folder, point)
-                stack.enter_context(workarounds.flink_jvm(scratch, folder.path / "flink.log"))
-                job = self._submit(manifest, folder, point, timeout_ms)
-            return self._see_through(job, manifest, folder, min(timeout_ms, 3_600_000) / 2000)
+                cluster = open_cluster(
+                    folder,
+                    scratch,
+                    address=self.options.cluster,
+                    slots=self.options.parallelism,
+                    flink=flink,
+                    jar_folder=self.jar_folder,
+                    java_options=self.security.java_options(),
+                )
+                job = self._submit(stack.enter_context(cluster), manifest, folder, point)
 
-    def _kafka(self, place: Place) -> Kafka | None:
-        return Kafka(place, self.security) if isinstance(place, Topic) else None
-
-    def _check(self) -> None:
-        require_flink()
-        source, sink = (place if isinstance(place, Topic) else place.resolve() for place in (self.source, self.sink))
-        if source == sink:
-            raise UserError("the input and the output are the same place")
-        if isinstance(source, Path) and str(self.source) != "-" and not source.exists():
-            raise UserError(f"{self.source}: no such file")
-        if isinstance(sink, Path) and (sink.is_dir() or not sink.parent.is_dir()):
-            raise UserError(f"{self.sink}: the output must be a file in a folder that exists")
-        if self.options.cluster and not self.options.state:
-            raise UserError("--cluster needs --state: a folder at the same path on all of its machines")
-        for kafka in filter(None, map(self._kafka, (self.source, self.sink))):
-            kafka.ensure_topic()
+            # 4. Watch it until it ends.
+            return self._see_through(job, manifest, folder)
 
     def _manifest(self, folder: StateFolder) -> Manifest:
-        fixed, manifest = resume.fixed_settings(self.settings, self.source, self.sink), folder.read()
-        if manifest and self.options.fresh:
-            if job := self._still_running(manifest):
-                job.cancel()
-            if sink := self._kafka(self.sink):
-                sink.abort_transactions(manifest.id)
-            folder.clear()
-        elif manifest and (manifest.flink_job or manifest.checkpointed):
-            resume.check_fit(manifest, fixed, self.options.bounded or isinstance(self.source, Path), folder)
+        if self.options.fresh:
+            self._abandon(folder)
+        manifest = folder.read()
+        if manifest and (manifest.flink_job or manifest.checkpointed or folder.restore_points()):
+            self.adopt(manifest, folder)
             return manifest
-        elif manifest:  # It never got as far as running.
-            folder.clear()
-        manifest = Manifest(fixed=fixed, bounded=self.options.bounded or isinstance(self.source, Path))
-        if source := self._kafka(self.source):
-            manifest.start_offsets = source.offsets(latest=self.options.start == "latest")
+        folder.clear()  # A job that never got as far as running.
+        manifest = self.new_manifest()
         folder.write(manifest)
         return manifest
 
-    def _still_running(self, manifest: Manifest) -> FlinkJob | None:
+    def _abandon(self, folder: StateFolder) -> None:
+        """End what is left of the folder's job, and delete its state. Its manifest may be damaged."""
+        flink_jobs = {run.name for run in folder.runs()}
+        with suppress(UserError):
+            flink_jobs.add(getattr(folder.read(), "flink_job", ""))
+        for job in self._running_jobs():
+            if job.id in flink_jobs:
+                job.cancel()
+        if sink := self.output_topic:
+            with transactions.transactions_of(sink) as kafka:
+                for job_id in folder.job_ids():
+                    kafka.abort(kafka.open_ones(job_id))
+        folder.clear()
+
+    def _running_jobs(self) -> list[FlinkJob]:
         """A cluster goes on with a job when the command that submitted it is killed."""
         if not self.options.cluster:
-            return None
-        job = FlinkJob(self.options.cluster, manifest.flink_job or uuid.uuid4().hex)
-        return None if job.state() in (*ENDED, None) else job
+            return []
+        api = FlinkApi(self.options.cluster)
+        return [FlinkJob(api, job["jid"]) for job in api.jobs() if job["state"] not in ENDED]
+
+    def _restore_point(self, manifest: Manifest, folder: StateFolder) -> RestorePoint | None:
+        if not self.output_topic:
+            return resume.restore_point(manifest, folder, None)
+        with transactions.transactions_of(self.output_topic) as kafka:
+            return resume.restore_point(manifest, folder, kafka)
 
     def _prepare_places(self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None) -> None:
-        if isinstance(self.source, Path):
-            spool_input(self.source, self.reading, folder.input)
-        elif point is None:
-            Kafka(self.source, self.security).commit_offsets(manifest.id, manifest.start_offsets)
-        if isinstance(self.sink, Path) and point is None:
-            self.sink.write_bytes(b"")
+        if self.files:
+            spool_input(self.files[0], self.reading, folder.input)
+        if point is None:
+            self.rewind_input(manifest)
+            if isinstance(self.sink, Path):
+                self.sink.write_bytes(b"")
 
-    def _submit(self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None, timeout_ms: int) -> FlinkJob:
+    def _submit(
+        self, cluster: Cluster, manifest: Manifest, folder: StateFolder, point: RestorePoint | None
+    ) -> FlinkJob:
         from seqflock.jobs import graph
-        from seqflock.operators.plan import Plan
 
-        options, source, sink = self.options, self._kafka(self.source), self._kafka(self.sink)
-        extra = dict(setting.split("=", 1) for setting in options.flink)
-        address = (
-            options.cluster or f"{LOOPBACK}:{workarounds.start_embedded_cluster(EMBEDDED | extra, options.parallelism)}"
-        )
-        job = FlinkJob(address, uuid.uuid4().hex, embedded=not options.cluster)
-        environment = workarounds.remote_environment(self._flink_settings(job, folder, point, manifest) | extra)
-        if source or sink:
-            environment.add_jars(*(jar.resolve().as_uri() for jar in jars("connector", self.jar_folder)))
-        plan = Plan(
-            settings=self.settings,
-            reading=self.reading,
-            topics=[source] if source else [],
-            start_offsets={source.topic.name: manifest.start_offsets} if source else {},
-            parallelism=options.parallelism,
-            emit_every=options.emit_every,
-            expire=options.expire,
-            cache_mb=options.cache_mb,
-            as_text=not sink,
-        )
-        graph.build(
-            environment,
-            graph.KafkaSource(source, manifest.id, manifest.bounded) if source else folder.input,
-            plan,
-            graph.KafkaSink(sink, manifest.transaction_prefix, timeout_ms) if sink else folder.output,
-            f"sink-{manifest.sink_generation}",
-        )
+        flink = flink_settings(self.options.flink)
+        connector = jars("connector", self.jar_folder) if self.topics or self.output_topic else []
+        checks.check_properties(self.security, connector)
+
+        def launch(build: Build, restore_path: str) -> None:
+            cluster.run_helper(build, restore_path, graph.state_settings(self.settings, self.options.python) | flink)
+
+        plan = upgrade.prepare(self.plan(manifest), manifest, folder, point, launch)
+
+        def build(environment: "graph.StreamExecutionEnvironment") -> None:
+            if connector:
+                environment.add_jars(*(jar.resolve().as_uri() for jar in connector))
+            graph.build(environment, self, plan, manifest, folder)
+
+        job = cluster.new_job()
         manifest.flink_job = job.id
+        manifest.flink_address = cluster.address
         folder.write(manifest)
-        workarounds.submit(environment)
+        cluster.submit(job, build, graph.job_settings(self, manifest, folder, point) | flink)
         logger.info(
-            "%s; Flink's web UI is at http://%s", f"Resuming from {point.path}" if point else "Started", address
+            "%s; Flink's web UI is at http://%s", f"Resuming from {point}" if point else "Started", cluster.address
         )
         return job
 
-    def _flink_settings(
-        self, job: FlinkJob, folder: StateFolder, point: RestorePoint | None, manifest: Manifest
-    ) -> dict[str, str]:
-        host, port = job.address.split(":")
-        rows = str(_batch_rows(self.settings.stream))
-        settings = {
-            "execution.target": "remote",
-            "rest.address": host,
-            "rest.port": port,
-            "$internal.pipeline.job-id": job.id,
-            "pipeline.max-parallelism": str(MAX_PARALLELISM),
-            "state.backend.type": "rocksdb",
-            "state.backend.rocksdb.compression.per.level": "LZ4_COMPRESSION",  # Half of Snappy's time on the log.
-            "execution.checkpointing.incremental": "true",
-            "execution.checkpointing.interval": f"{round(1000 * self.options.checkpoint_every)} ms",
-            "execution.checkpointing.dir": f"file://{folder.checkpoints}",
-            "execution.checkpointing.num-retained": str(RETAINED_CHECKPOINTS),
-            "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-            "execution.buffer-timeout.interval": "20 ms",
-            "python.executable": self.options.python or sys.executable,
-            "python.fn-execution.bundle.size": rows,
-            "python.fn-execution.bundle.time": "1000",
-            "python.fn-execution.arrow.batch.size": rows,
-            "python.state.cache-size": "4",  # GroupStore is the cache. PyFlink's own is walked at each bundle's end.
-            "python.fn-execution.memory.managed": "false",
-        }
-        if point:
-            settings["execution.state-recovery.path"] = f"file://{point.path}"
-            settings["execution.state-recovery.ignore-unclaimed-state"] = str(manifest.sink_generation > 0).lower()
-        return settings
-
-    def _see_through(self, job: FlinkJob, manifest: Manifest, folder: StateFolder, stall_seconds: float) -> bool:
-        source = self._kafka(self.source)
-        # A source that was started without an end cannot be given one, so this job is drained at that point.
-        ends = source.offsets(latest=True) if source and self.options.bounded and not manifest.bounded else None
-        pruned = False
-
-        def on_progress(checkpoints: int) -> bool:
-            nonlocal pruned
-            if not manifest.checkpointed:
-                manifest.checkpointed = True
-                folder.write(manifest)
-            if checkpoints > RETAINED_CHECKPOINTS and not pruned:
-                folder.prune(job.id)
-                pruned = True
-            if isinstance(self.sink, Path):
-                collect_output(folder.output, self.sink)
-            return bool(source and ends and source.has_read(manifest.id, ends))
-
+    def _see_through(self, job: FlinkJob, manifest: Manifest, folder: StateFolder) -> bool:
+        sink = self.output_topic
+        timeout_ms = transactions.timeout_ms(sink) if sink else transactions.DEFAULT_TIMEOUT_MS
+        savepoints = folder.storage.uri(folder.savepoints) if self.options.state else None
+        upkeep = Upkeep(self, manifest, folder)
+        progress = ProgressLog(job, self.options.log_every)
         try:
-            savepoints = f"file://{folder.savepoints}" if self.options.state else None
-            manifest.finished = supervise(job, savepoints, stall_seconds, on_progress)
+            manifest.finished = Supervisor(job, savepoints, min(timeout_ms, 3_600_000) / 2000, progress, upkeep).run()
             folder.write(manifest)
-            return manifest.finished
+        except NoAnswerError:
+            raise  # The job may be healthy, so it is left alone.
+        except BaseException:
+            with suppress(UserError, OSError):  # The first error is the one to show.
+                self._wind_up(job, manifest, folder)
+            raise
+        else:
+            self._wind_up(job, manifest, folder)
         finally:
-            with suppress(UserError):  # The cluster itself may be what failed.
-                job.cancel()
-            if isinstance(self.sink, Path):
-                collect_output(folder.output, self.sink)
+            upkeep.collect_output()
+        # A job that was not bounded from its start may have results that its topic no longer holds.
+        whole = manifest.finished and manifest.bounded
+        if whole and (reason := why_nothing_was_used(self, manifest, progress.latest.rejected)):
+            folder.clear()  # It has learnt nothing, so the mended command may start over.
+            raise UserError(f"no record gave a result: {reason}")
+        return manifest.finished
+
+    def _wind_up(self, job: FlinkJob, manifest: Manifest, folder: StateFolder) -> None:
+        """End the job and leave no transaction open, so that none can hold up readers or time out."""
+        if not job.cancel() or not self.output_topic:
+            return
+        with transactions.transactions_of(self.output_topic) as kafka:
+            if manifest.finished:
+                kafka.abort(kafka.open_ones(manifest.id))
+            else:
+                resume.restore_point(manifest, folder, kafka)

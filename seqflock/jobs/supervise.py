@@ -1,44 +1,94 @@
 """Watching a running job until it ends, is told to stop, or must be stopped to keep its promises."""
 
 import logging
-import re
 import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from seqflock.errors import UserError
+from seqflock.jobs.failures import explain
 from seqflock.jobs.flink_api import FlinkJob
+from seqflock.jobs.progress import ProgressLog
 
 MOST_FAILURES_IN_A_ROW = 6
 SAVEPOINT_SECONDS = 120
-
-# Restarting cannot mend these.
-_FATAL = {
-    "OffsetOutOfRangeException": "input that the job has not read has expired from Kafka: start over with --fresh",
-    "StoredStateError": "the stored state cannot be read",
-    "AuthenticationException": "Kafka refused the credentials or certificates",
-    "AuthorizationException": "Kafka refused access",
-    "RecordTooLargeException": "the output topic takes less than Kafka's default 1 MB: raise its max.message.bytes",
-    "ModuleNotFoundError": "the cluster's Python lacks a package: install seqflock[flink] there, and see --python",
-}
+POLL_SECONDS = 0.25
 
 logger = logging.getLogger("seqflock")
 
 
-def supervise(job: FlinkJob, savepoints: str | None, stall_seconds: float, on_progress: Callable[[int], bool]) -> bool:
-    """True if the job reached the end of its input, and False if a signal stopped it.
+@dataclass
+class Supervisor:
+    job: FlinkJob
+    savepoints: str | None
+    stall_seconds: float
+    progress: ProgressLog
+    # It gets the number of new checkpoints seen since the job last started or failed. True ends the input.
+    on_checkpoint: Callable[[int], bool]
 
-    `on_progress` gets the number of completed checkpoints when it grows, and returns True to end the input.
-    """
-    with _first_signal_noted() as signals:
-        if _follow(job, signals, savepoints, stall_seconds, on_progress) or job.state() == "FINISHED":
+    def __post_init__(self) -> None:
+        self._checkpoint = 0
+        self._checkpoints_in_a_row = 0
+        self._checkpointed_at = time.time()
+        self._failed_at = 0
+        self._failures_in_a_row = 0
+
+    def run(self) -> bool:
+        """True if the job reached the end of its input, and False if a signal stopped it."""
+        with _first_signal_noted() as signals:
+            while not signals:
+                time.sleep(POLL_SECONDS)
+                if self.look():
+                    return True
+            if self.job.state() == "FINISHED":
+                return True
+            if self.savepoints:
+                logger.info("Stopping with a savepoint.")
+                if not self.job.stop(self.savepoints, False, SAVEPOINT_SECONDS):
+                    logger.warning("No savepoint could be taken; the next run resumes from the last checkpoint.")
+        return False
+
+    def look(self) -> bool:
+        """True once the job has finished."""
+        # Wall time counts a suspended machine too. This comes first, before checkpoints hide such a pause.
+        if time.time() - self._checkpointed_at > self.stall_seconds:
+            raise UserError(
+                f"no checkpoint for {self.stall_seconds:.0f} s, so the job stopped before Kafka's transaction timeout "
+                "could lose output: check the broker, then run this command again to resume"
+            )
+        state = self.job.state()
+        if state == "FINISHED":
             return True
-        if savepoints:
-            logger.info("Stopping with a savepoint.")
-            if not job.stop(savepoints, False, SAVEPOINT_SECONDS):
-                logger.warning("No savepoint could be taken; the next run resumes from the last checkpoint.")
-    return False
+        for moment, trace in self.job.failures():
+            if moment > self._failed_at:
+                self._failed_at = moment
+                self._react(trace, state)
+        if state in ("CANCELED", "FAILED", None):
+            raise UserError(f"the Flink job is {(state or 'gone').lower()}: run this command again to resume")
+        self.progress.look()
+        checkpoint = self.job.last_checkpoint()
+        if not checkpoint or checkpoint.number <= self._checkpoint:
+            return False
+        self._checkpoint = checkpoint.number
+        self._checkpointed_at = time.time()
+        self._checkpoints_in_a_row += 1
+        self._failures_in_a_row = 0
+        at_end = self.on_checkpoint(self._checkpoints_in_a_row)
+        return bool(at_end and self.savepoints and self.job.stop(self.savepoints, True, self.stall_seconds))
+
+    def _react(self, trace: str, state: str | None) -> None:
+        self._checkpoints_in_a_row = 0
+        self._failures_in_a_row += 1
+        if self.job.embedded and "The TaskExecutor is shutting down" in trace:  # Nothing would start another.
+            raise UserError("Flink's TaskManager failed (see flink.log): run this command again to resume")
+        failure = explain(trace)
+        if failure.fatal:
+            raise UserError(failure.message)
+        if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW or state == "FAILED":
+            raise UserError(f"the job keeps failing: {failure.message}")
+        logger.warning("The job restarts from its last checkpoint, after %s", failure.message)
 
 
 @contextmanager
@@ -57,48 +107,3 @@ def _first_signal_noted() -> Iterator[list[int]]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-def _follow(
-    job: FlinkJob, signals: list[int], savepoints: str | None, stall_seconds: float, on_progress: Callable[[int], bool]
-) -> bool:
-    checkpoints, progressed_at, failed_at, failures = 0, time.time(), 0, 0
-    while not signals:
-        time.sleep(0.25)
-        # Wall time counts a suspended machine too. This comes first, before checkpoints hide such a pause.
-        if time.time() - progressed_at > stall_seconds:
-            raise UserError(
-                f"no checkpoint for {stall_seconds:.0f} s, so the job stopped before Kafka's transaction timeout "
-                "could lose output: check the broker, then run this command again to resume"
-            )
-        state = job.state()
-        if state == "FINISHED":
-            return True
-        for moment, trace in job.failures():
-            if moment > failed_at:
-                failed_at, failures = moment, failures + 1
-                if job.embedded and "The TaskExecutor is shutting down" in trace:  # Nothing would start another.
-                    raise UserError("Flink's TaskManager failed (see flink.log): run this command again to resume")
-                _react(trace, last_chance=failures >= MOST_FAILURES_IN_A_ROW or state == "FAILED")
-        if state in ("CANCELED", "FAILED", None):
-            raise UserError(f"the Flink job is {(state or 'gone').lower()}: run this command again to resume")
-        if (completed := job.checkpoints()) > checkpoints:
-            checkpoints, progressed_at, failures = completed, time.time(), 0
-            if on_progress(completed) and savepoints and job.stop(savepoints, True, stall_seconds):
-                return True
-    return False
-
-
-def _react(trace: str, last_chance: bool) -> None:
-    errors = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", trace, re.MULTILINE)
-    for mark, advice in _FATAL.items():
-        if found := [error for error in errors if mark in error]:
-            raise UserError(f"{advice} ({_short(found[-1])})")
-    cause = _short(errors[-1] if errors else trace)
-    if last_chance:
-        raise UserError(f"the job keeps failing: {cause}")
-    logger.warning("The job restarts from its last checkpoint, after %s", cause)
-
-
-def _short(error: str) -> str:
-    return re.sub(r"^[\w.]+\.(?=[A-Z])", "", error.splitlines()[0])[:300]

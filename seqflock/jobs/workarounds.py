@@ -5,12 +5,13 @@ import os
 import struct
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from seqflock.errors import UserError
+from seqflock.jobs.failures import explain
 from seqflock.kafka.java import child, java
 
 _SERVER_FACTORY = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddressServerFactory.class"
@@ -56,7 +57,7 @@ def write_loopback_jar(folder: Path) -> Path:
 
 
 @contextmanager
-def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
+def flink_jvm(scratch: Path, log: Path, plugins: Sequence[Path] = (), options: Sequence[str] = ()) -> Iterator[None]:
     """Start the JVM that PyFlink drives.
 
     PyFlink would start it with a fixed classpath, in our process group, with a pipe for its errors that
@@ -69,11 +70,13 @@ def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SEQFLOCK_KAFKA_")}
     port_file = scratch / "gateway-port"
     environment |= {"_PYFLINK_CONN_INFO_PATH": str(port_file), "FLINK_LOG_DIR": str(scratch), "TMPDIR": str(scratch)}
+    if plugins:
+        environment["FLINK_PLUGINS_DIR"] = str(_plugin_folder(scratch / "plugins", plugins))
     launcher.prepare_environment_variables(environment)
     classpath = os.pathsep.join([str(write_loopback_jar(scratch)), launcher.construct_flink_classpath(environment)])
     command = [
         java(),
-        *("-Xmx2g", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-XX:+IgnoreUnrecognizedVMOptions"),
+        *("-Xmx2g", "-XX:+UseSerialGC", "-XX:+IgnoreUnrecognizedVMOptions", *options),
         "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
         *launcher.get_jvm_opts(environment),
         *environment.get("JVM_ARGS", "").split(),
@@ -96,6 +99,14 @@ def flink_jvm(scratch: Path, log: Path) -> Iterator[None]:
             gateway.close(keep_callback_server=True)
 
 
+def _plugin_folder(folder: Path, added: Sequence[Path]) -> Path:
+    """Flink's own plugins and the added ones, each in a folder of its own. The installed package is left as it is."""
+    for jar in [*(flink_home() / "plugins").glob("*/*.jar"), *added]:
+        (folder / jar.stem).mkdir(parents=True)
+        (folder / jar.stem / jar.name).symlink_to(jar.resolve())
+    return folder
+
+
 def start_embedded_cluster(settings: Mapping[str, str], slots: int) -> int:
     """Start a session cluster in that JVM, and return its REST port.
 
@@ -106,7 +117,9 @@ def start_embedded_cluster(settings: Mapping[str, str], slots: int) -> int:
     flink = get_gateway().jvm.org.apache.flink
     configuration = flink.configuration.Configuration.fromMap(dict(settings))
     builder = flink.runtime.minicluster.MiniClusterConfiguration.Builder().setConfiguration(configuration)
-    builder.setPluginManager(flink.core.plugin.PluginUtils.createPluginManagerFromRootFolder(configuration))
+    plugins = flink.core.plugin.PluginUtils.createPluginManagerFromRootFolder(configuration)
+    flink.core.fs.FileSystem.initialize(configuration, plugins)
+    builder.setPluginManager(plugins)
     cluster = flink.runtime.minicluster.MiniCluster(builder.setNumSlotsPerTaskManager(slots).build())
     cluster.start()
     return cluster.getRestAddress().get().getPort()
@@ -122,6 +135,11 @@ def remote_environment(settings: Mapping[str, str]) -> Any:
     return StreamExecutionEnvironment(flink.streaming.api.environment.StreamExecutionEnvironment(configuration))
 
 
+def settings_of(environment: Any) -> dict[str, str]:
+    """PyFlink's environment does not show its configuration."""
+    return dict(environment._j_stream_execution_environment.getConfiguration().toMap())
+
+
 def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> None:
     """The Table API gives its sources and sinks no uid, without which a changed graph cannot restore."""
     for last in environment._j_stream_execution_environment.getTransformations():
@@ -131,12 +149,18 @@ def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> No
                 step.setUid(source_uid if kind == "SourceTransformation" else sink_uid)
 
 
-def submit(environment: Any) -> None:
-    """A refused job comes back as a Java stack trace, of which only the root cause helps."""
+def submit(environment: Any, name: str = "seqflock") -> None:
+    with java_errors_in_one_line():
+        environment.execute_async(name)
+
+
+@contextmanager
+def java_errors_in_one_line() -> Iterator[None]:
+    """A refusal comes back as a Java stack trace, of which only the root cause helps. The rest may quote secrets."""
     from py4j.protocol import Py4JJavaError
+    from pyflink.util.exceptions import JavaException
 
     try:
-        environment.execute_async("seqflock")
-    except Py4JJavaError as error:
-        causes = [line for line in str(error).splitlines() if line.startswith(("Caused by: ", ": "))]
-        raise UserError(f"Flink refused the job: {causes[-1].split(': ', 1)[1][:400]}") from None
+        yield
+    except (Py4JJavaError, JavaException) as error:
+        raise UserError(f"Flink refused the job: {explain(str(error)).message}") from None

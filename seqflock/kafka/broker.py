@@ -33,7 +33,7 @@ def local_broker(
     """Without `data`, the topics are deleted on exit. `overrides` are Kafka's own settings."""
     executable, port = java(), free_port(port)
     classpath = os.pathsep.join(map(str, jars("broker", jar_folder)))
-    launch = [executable, "-Xmx1g", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-cp", classpath]
+    launch = [executable, "-Xmx1g", "-XX:+UseSerialGC", "-cp", classpath]
     with ExitStack() as stack:
         folder = (data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqflock-kafka-")))).resolve()
         folder.mkdir(parents=True, exist_ok=True)

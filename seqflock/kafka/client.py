@@ -5,10 +5,11 @@ import socket
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.admin import OffsetSpec
 from kafka.structs import OffsetAndMetadata
 
 from seqflock.errors import UserError
@@ -16,7 +17,6 @@ from seqflock.kafka.places import Topic
 from seqflock.kafka.security import Security
 
 CONNECT_SECONDS = 5
-DEFAULT_TRANSACTION_LIMIT_MS = 900_000
 
 logging.getLogger("kafka").addHandler(logging.NullHandler())
 
@@ -36,15 +36,21 @@ class Kafka:
     """One topic on its broker."""
 
     def __init__(self, topic: Topic, security: Security) -> None:
-        self.topic, self.security = topic, security
+        if not (topic.servers or security.servers):
+            raise UserError(f"{topic} names no broker: write kafka://HOST:PORT/TOPIC, or set bootstrap.servers")
+        self.topic = topic if topic.servers else topic.on(security.servers)
+        self.security = security
 
     @contextmanager
     def client(self, kind: Any, **settings: Any) -> Iterator[Any]:
         """Any failure, on connecting or inside the block, becomes a one-line error."""
         self._check_reachable()
-        settings |= self.security.for_python() | {"bootstrap_timeout_ms": 1000 * CONNECT_SECONDS}
+        settings["bootstrap_timeout_ms"] = 1000 * CONNECT_SECONDS
         try:
+            settings |= self.security.for_python(kind.DEFAULT_CONFIG)
             client = kind(bootstrap_servers=self.topic.servers.split(","), **settings)
+        except errors.KafkaConfigurationError as error:
+            raise UserError(f"bad Kafka property: {error}") from None
         except (errors.KafkaError, OSError) as error:
             raise UserError(
                 f"cannot talk to Kafka at {self.topic.servers} over {self.security.security_protocol} "
@@ -68,16 +74,31 @@ class Kafka:
             ]
 
     def offsets(self, latest: bool) -> dict[int, int]:
-        spec = OffsetSpec.LATEST if latest else OffsetSpec.EARLIEST
+        return self._offsets(OffsetSpec.LATEST if latest else OffsetSpec.EARLIEST)
+
+    def offsets_at(self, moment: datetime) -> dict[int, int]:
+        """Of each partition's first record from that moment on, or of its end if it has none."""
+        ends = self.offsets(latest=True)
+        found = self._offsets(max(round(1000 * moment.timestamp()), 0))
+        return {partition: found[partition] if found[partition] >= 0 else end for partition, end in ends.items()}
+
+    def _offsets(self, spec: Any) -> dict[int, int]:
         wanted = {TopicPartition(self.topic.name, partition): spec for partition in self.ensure_topic()}
         with self.client(KafkaAdminClient) as admin:
             return {key.partition: found.offset for key, found in admin.list_partition_offsets(wanted).items()}
 
+    def committed_offsets(self, group: str) -> dict[int, int]:
+        with self.client(KafkaAdminClient) as admin:
+            found = patiently(lambda: admin.list_group_offsets(group))[group]
+        return {key.partition: at.offset for key, at in found.items() if key.topic == self.topic.name}
+
     def commit_offsets(self, group: str, offsets: Mapping[int, int]) -> None:
+        wanted = {TopicPartition(self.topic.name, key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
         with self.client(KafkaConsumer, group_id=group, enable_auto_commit=False) as consumer:
-            consumer.commit(
-                {TopicPartition(self.topic.name, key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
-            )
+            try:
+                consumer.commit(wanted)
+            except (errors.CommitFailedError, errors.UnknownMemberIdError):
+                raise UserError(f"other consumers are in the group {group}: choose another --consumer-group") from None
 
     def has_read(self, group: str, ends: Mapping[int, int]) -> bool:
         """Whether no record lies between the group's offsets and `ends`. Transaction markers may."""
@@ -94,7 +115,9 @@ class Kafka:
         fixed = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
         return self.client(KafkaConsumer, **fixed, **settings)
 
-    def read(self, follow: bool, from_latest: bool = False) -> Generator[list[bytes], None, None]:
+    def read(
+        self, follow: bool, from_latest: bool = False, offsets: Mapping[int, int] | None = None
+    ) -> Generator[list[bytes], None, None]:
         """Committed values, a poll at a time. Unless following, up to the topic's present end.
 
         Close it if it is left unfinished: kafka-python hangs on closing a consumer while Python exits.
@@ -104,44 +127,16 @@ class Kafka:
             consumer.assign(partitions)
             if from_latest:
                 consumer.seek_to_end()
+            for partition, offset in (offsets or {}).items():
+                consumer.seek(TopicPartition(self.topic.name, partition), offset)
             ends = consumer.end_offsets(partitions)
             while follow or any(consumer.position(key) < end for key, end in ends.items()):
                 polled = consumer.poll(timeout_ms=200)
                 yield [record.value for records in polled.values() for record in records if record.value]
 
-    def transaction_limit_ms(self) -> int:
-        """The longest transaction that the broker allows."""
-        with self.client(KafkaAdminClient) as admin, suppress(errors.KafkaError, KeyError):
-            broker, name = (str(admin.describe_cluster()["brokers"][0]["broker_id"]), "transaction.max.timeout.ms")
-            found = admin.describe_configs(
-                [ConfigResource(ConfigResourceType.BROKER, broker, [name])], config_filter="all"
-            )
-            return int(found["broker"][broker][name]["value"])
-        return DEFAULT_TRANSACTION_LIMIT_MS  # This user may not read the broker's settings.
-
-    def transaction_fate(self, transaction: str, timeout_ms: int) -> str:
-        """One of "aborted", "forgotten" and "intact". One close to its timeout is aborted here and now."""
+    def cluster_id(self) -> str:
         with self.client(KafkaAdminClient) as admin:
-            try:
-                found = patiently(lambda: admin.describe_transactions([transaction]))[transaction]
-            except errors.TransactionalIdNotFoundError:
-                return "forgotten"
-        if found.state == "Ongoing" and time.time() * 1000 - found.transaction_start_time_ms > timeout_ms / 2:
-            self._abort(transaction)
-            return "aborted"
-        return "intact" if found.state in ("Ongoing", "PrepareCommit", "CompleteCommit") else "aborted"
-
-    def abort_transactions(self, prefix: str) -> None:
-        """Open transactions of an abandoned run would hold up every reader until they time out."""
-        with self.client(KafkaAdminClient) as admin:
-            listed = patiently(lambda: admin.list_transactions(state_filters=["Ongoing"]))
-        for transaction in (one.transactional_id for some in listed.values() for one in some):
-            if transaction.startswith(prefix):
-                self._abort(transaction)
-
-    def _abort(self, transaction: str) -> None:
-        with self.client(KafkaProducer, transactional_id=transaction) as producer:
-            producer.init_transactions()
+            return admin.describe_cluster()["cluster_id"]
 
     def _check_reachable(self) -> None:
         servers = self.topic.servers.split(",")

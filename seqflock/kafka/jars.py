@@ -1,6 +1,7 @@
 """The jars that the job and the local broker need: fetched once by their coordinates, checked, and cached."""
 
 import hashlib
+import logging
 import os
 import tomllib
 from importlib.resources import files
@@ -14,10 +15,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 from seqflock.errors import UserError
 
 PINS: dict[str, dict[str, str]] = tomllib.loads((files("seqflock.kafka") / "jars.toml").read_text())
+_USES = {"connector": "the Kafka connector", "s3": "S3", "broker": "the Kafka broker"}
+
+logging.getLogger("apache_beam").setLevel(logging.ERROR)  # On import, it warns of each cloud library that is absent.
 
 
 def jars(bundle: str, folder: Path | None = None) -> list[Path]:
-    """The jars of "connector" or "broker". A given folder must hold them all, and nothing is fetched."""
+    """The jars of "connector", "s3" or "broker". A given folder must hold them all, and nothing is fetched."""
     cache = folder or user_cache_path("seqflock") / "jars"
     paths = {coordinates: cache / _file_name(coordinates) for coordinates in PINS[bundle]}
     missing = [name for name, path in paths.items() if not _matches(path, PINS[bundle][name])]
@@ -28,9 +32,7 @@ def jars(bundle: str, folder: Path | None = None) -> list[Path]:
     if missing:
         cache.mkdir(parents=True, exist_ok=True)
         console = Console(stderr=True)
-        console.print(
-            f"Fetching {len(missing)} jar(s) for the Kafka {bundle} into {cache}", markup=False, soft_wrap=True
-        )
+        console.print(f"Fetching {len(missing)} jar(s) for {_USES[bundle]} into {cache}", markup=False, soft_wrap=True)
         progress = Progress(BarColumn(), MofNCompleteColumn(), console=console, transient=True)
         with FileLock(cache / ".lock"), progress:
             for coordinates in progress.track(missing):
@@ -47,12 +49,22 @@ def _matches(path: Path, sha256: str) -> bool:
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
 
 
+def _maven_central() -> str:
+    """Beam, which comes with PyFlink, fetches its own jars from there."""
+    try:
+        from apache_beam.utils.subprocess_server import JavaJarServer
+    except ImportError:
+        raise UserError(
+            "fetching jars needs the `flink` extra, as in pip install '.[flink]', or a mirror in SEQFLOCK_MAVEN_URL"
+        ) from None
+    return JavaJarServer.MAVEN_CENTRAL_REPOSITORY
+
+
 def _download(coordinates: str, sha256: str, path: Path) -> None:
     import requests
-    from jgo.constants import MAVEN_CENTRAL_URL
 
     group, artifact, version = coordinates.split(":")
-    repository = os.environ.get("SEQFLOCK_MAVEN_URL", MAVEN_CENTRAL_URL).rstrip("/")
+    repository = (os.environ.get("SEQFLOCK_MAVEN_URL") or _maven_central()).rstrip("/")
     try:
         response = requests.get(
             f"{repository}/{group.replace('.', '/')}/{artifact}/{version}/{path.name}", timeout=(5, 120)

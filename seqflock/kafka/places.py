@@ -7,15 +7,26 @@ from typing import NamedTuple
 from seqflock.errors import UserError
 
 _SERVER = r"(?:[\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}"
-_TOPIC = re.compile(rf"kafka://({_SERVER}(?:,{_SERVER})*)/([\w.-]{{1,249}})", re.ASCII)
+_SERVERS = rf"{_SERVER}(?:,{_SERVER})*"
+_TOPIC = re.compile(rf"kafka://({_SERVERS}|)/([\w.-]{{1,249}})", re.ASCII)
 
 
 class Topic(NamedTuple):
-    servers: str
+    servers: str  # Empty where the client's properties name them.
     name: str
 
     def __str__(self) -> str:
         return f"kafka://{self.servers}/{self.name}"
+
+    def on(self, bootstrap_servers: str) -> "Topic":
+        """
+        >>> Topic("", "segments").on("SASL_SSL://a:9092, b:9092").servers
+        'a:9092,b:9092'
+        """
+        servers = re.sub(r"\w+://|\s", "", bootstrap_servers)
+        if not re.fullmatch(_SERVERS, servers, re.ASCII):
+            raise UserError("bootstrap.servers takes HOST:PORT, or several separated by commas")
+        return Topic(servers, self.name)
 
 
 Place = Topic | Path

@@ -1,22 +1,52 @@
 """The numba kernels: DTW, word counts and distances between counts."""
 
 import builtins
+import hashlib
 import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-# A PyFlink worker replaces `print` with a method, and numba fails to import unless it finds the real
+# A PyFlink worker replaces `print` with a method, and numba's compiler fails to load unless it finds the real
 # one. The method's owner keeps the original.
 _installed_print = builtins.print
 builtins.print = getattr(getattr(_installed_print, "__self__", None), "_print", _installed_print)
 try:
     import numba
-    import numba.core.registry
+    from numba.core.caching import FunctionCache, IndexDataCacheFile
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import rtsys
 
-    numba.core.registry.cpu_target.typing_context.refresh()
-    numba.core.registry.cpu_target.target_context.refresh()
+    if builtins.print is not _installed_print:
+        cpu_target.typing_context.refresh()
+        cpu_target.target_context.refresh()
 finally:
     builtins.print = _installed_print
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
+
+
+class _PackageCache(FunctionCache):
+    """numba's cache looks only at a kernel's own file. Kernels inline each other, so this one looks at them all."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = _SOURCES, self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """numba would first load its whole compiler and SciPy, where compiled code needs only the allocator."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the code for later processes."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _PackageCache(function)
+    return dispatcher
+
+
 try:
     kernel(lambda: None)
 except RuntimeError:  # Neither the package's folder nor the user's cache can be written: compile for this process.

@@ -13,6 +13,7 @@ from seqflock.kafka.broker import local_broker
 from seqflock.kafka.client import Kafka
 from seqflock.kafka.java import free_port
 from seqflock.kafka.places import Topic
+from seqflock.kafka.transactions import transactions_of
 from tests.integration.harness import PLAINTEXT, committed, exposed_sockets, mixed_stream, produce, wait_until
 from tests.integration.standalone import standalone_cluster
 from tests.support import final_results, run_locally, seqflock
@@ -125,14 +126,16 @@ def test_output_that_kafka_aborts_after_its_timeout_is_made_again(own_broker, st
         # A savepoint commits nothing. It leaves what a crash between a checkpoint and its commit would.
         produce(source, STREAM[len(QUARTERS[0]) :])
         before = Kafka(sink, PLAINTEXT).offsets(latest=True)[0]
-        job = start(*run, "--flink", "execution.checkpointing.interval=1h")
+        job = start(*run, *(f"--flink=execution.checkpointing.{name}=1h" for name in ("interval", "min-pause")))
         job.until(lambda: Kafka(sink, PLAINTEXT).offsets(latest=True)[0] > before + 100)
         url = f"{re.search('http://.*', job.output)[0]}/jobs/{folder.read().flink_job}/savepoints"
         requests.post(url, json={"target-directory": str(folder.savepoints)}, timeout=10).raise_for_status()
-        assert "stopped before Kafka's transaction timeout" in job.finish(code=1)
-        (pending,) = folder.restore_points()[-1].transactions(folder.read().id)
-        with Kafka(sink, PLAINTEXT).client(KafkaAdminClient) as admin:
-            wait_until(lambda: admin.describe_transactions([pending])[pending].state == "CompleteAbort")
+        job.until(lambda: len(list(folder.savepoints.glob("*/_metadata"))) == 2)
+        job.kill()
+        (pending,) = folder.restore_points()[-1].sink_state(folder.read().id).transactions
+        with transactions_of(Kafka(sink, PLAINTEXT)) as kafka:
+            assert kafka.fate(pending) == "open"
+            wait_until(lambda: kafka.fate(pending) == "aborted")
 
         assert "going back" in seqflock(*run, "--bounded").stderr
         assert_undisturbed(sink)

@@ -7,31 +7,90 @@ from typing import Annotated
 import typer
 
 from seqflock.cli.options import Choices, Jars, KafkaConfig, expanded
-from seqflock.jobs.options import JobOptions
+from seqflock.errors import UserError
+from seqflock.jobs.options import JobOptions, flink_settings
 from seqflock.kafka.places import parse_place
 from seqflock.kafka.security import Security
 from seqflock.settings import ReadOptions
+
+Inputs = Annotated[list[str], typer.Option(help="kafka://HOST:PORT/TOPIC or a path. Can be repeated.")]
+Output = Annotated[str, typer.Option(help="kafka://HOST:PORT/TOPIC or a file.")]
+KafkaProperties = Annotated[
+    list[str] | None, typer.Option(help="A property of Kafka's clients, as KEY=VALUE. Can be repeated.")
+]
+
+
+def _list_a_single_input(context: typer.Context) -> None:
+    """A config file may give one input as plain text. This runs after the file is read, and before --input is."""
+    if context.default_map and isinstance(context.default_map.get("input"), str):
+        context.default_map["input"] = [context.default_map["input"]]
+
+
+SingleInput = Annotated[bool, typer.Option(hidden=True, is_eager=True, callback=_list_a_single_input)]
 
 
 @expanded
 def run(
     *,
-    input: Annotated[str, typer.Option(help="kafka://HOST:PORT/TOPIC or a path.")],
-    output: Annotated[str, typer.Option(help="kafka://HOST:PORT/TOPIC or a file.")],
+    input: Inputs,
+    single_input: SingleInput = False,
+    output: Output,
     choices: Choices,
     options: JobOptions,
     reading: ReadOptions,
-    seed: Annotated[int, typer.Option(help="Changes nothing: a job keeps its input's order.")] = 0,
     kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
     jars: Jars = None,
 ) -> None:
     """Run the Flink job. Ctrl-C stops it with a savepoint, and the same command resumes it."""
     from seqflock.jobs.run import Job
 
-    places = parse_place(input), parse_place(output)
-    finished = Job(*places, choices.settings(), options, Security.load(kafka_config), reading, jars).run()
-    if not finished and not options.state:
+    security = Security.load(kafka_config, kafka_property or [])
+    job = Job(list(map(parse_place, input)), parse_place(output), choices.settings(), options, security, reading, jars)
+    if kafka_property and not (job.topics or job.output_topic):
+        raise UserError("--kafka-property is for topics, and this job has only files: leave it out")
+    if not job.run(also_read=[choices.seeds, kafka_config]) and not options.state:
         raise KeyboardInterrupt
+
+
+@expanded
+def application(
+    *,
+    input: Inputs,
+    single_input: SingleInput = False,
+    output: Output,
+    choices: Choices,
+    options: JobOptions,
+    reading: ReadOptions,
+    kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
+) -> None:
+    """The job as the main program of a Flink cluster in application mode. Flink runs this command."""
+    from seqflock.jobs.application import run_application
+    from seqflock.jobs.spec import JobSpec
+
+    security = Security.load(kafka_config, kafka_property or [])
+    inputs = list(map(parse_place, input))
+    run_application(JobSpec(inputs, parse_place(output), choices.settings(), options, security, reading))
+
+
+@expanded
+def status(
+    *,
+    folder: Annotated[str | None, typer.Argument(help="The job's state folder.")] = None,
+    state: Annotated[str | None, typer.Option(help="The same, as `run` spells it.")] = None,
+    cluster: Annotated[str | None, typer.Option(help="HOST:PORT of Flink's REST API, for application mode.")] = None,
+    flink: Annotated[list[str] | None, typer.Option(help="The job's settings for S3, as KEY=VALUE.")] = None,
+) -> None:
+    """Say how a job is doing. It exits with 0 if it is healthy, 1 if it is down, and 3 if it rejects most records."""
+    from seqflock.cli.text import printable
+    from seqflock.jobs.status import status_of
+
+    found = status_of(folder or state, cluster, flink_settings(flink or []))
+    print(printable(found.verdict))
+    if found.progress:
+        print(found.progress)
+    raise typer.Exit(found.code)
 
 
 @expanded
@@ -58,4 +117,10 @@ def copy_jars(folder: Annotated[Path, typer.Argument(help="Where to put them.")]
         shutil.copy(jar, folder)
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"run": run, "broker": broker, "jars": copy_jars}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run,
+    "status": status,
+    "application": application,
+    "broker": broker,
+    "jars": copy_jars,
+}
