@@ -20,6 +20,7 @@ _QUANTITY = re.compile(rf"([$€£]?)({_DIGITS})(\s[^\s\d]\S{{0,7}}|[°%€]\S{{
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"\d{{1,4}}(?P<mark>[-/.])\d{{1,2}}(?P=mark)\d{{1,4}}|\d\d?[ -]?{_MONTH}[ -]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 _DATE = re.compile(rf"({_DAY})([ T,].*)?|\d{{4}}-\d\d|{_MONTH}[ -]\d{{4}}|{CLOCK.pattern}", re.IGNORECASE)
+_MISSPELT_NUMBER = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-|\u2212\d[\d.,]*|-?\d{1,3}([\s']\d{3})+([.,]\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
@@ -45,7 +46,8 @@ def column_kind(cells: Sequence[Any], missing: frozenset[str] = MISSING) -> str:
     present = [text for text in map(text_of, cells) if text.lower() not in missing][:50]
     if not present:
         return "missing"
-    kind = Counter(map(kind_of, present)).most_common(1)[0][0]
+    kinds = ("number" if _MISSPELT_NUMBER.fullmatch(text) else kind_of(text) for text in present)
+    kind = Counter(kinds).most_common(1)[0][0]
     return "number" if kind == "text" and unit_of(present) else kind
 
 
@@ -95,7 +97,7 @@ class NumberStyle(NamedTuple):
         return np.where(np.isin(values, codes), np.nan, values)
 
     def number(self, cell: Any) -> float:
-        text = text_of(cell)
+        text = text_of(cell).replace("\N{MINUS SIGN}", "-")
         if text.lower() in self.missing:
             return np.nan
         digits, unit = _split_unit(text) if self.unit else (text, "")

@@ -198,7 +198,7 @@ class _Search:
         if one_value and len(channels) == 1 and has_other_id and self.options.layout in ("auto", "long"):
             self.give("channel", channels)
         self.settle("id", named)
-        texts = self.of_kind("text")
+        texts = [at for at in self.of_kind("text") if not self.is_remark(at)]
         if len(texts) > 1 and "values" not in self.roles and not self.of_kind("number"):
             self.refuse_no_numbers()
         # Other texts that only describe the first, as a continent does a country, are no part of the id.
@@ -234,9 +234,13 @@ class _Search:
         return bool(names.STEP_NAME.fullmatch(self.keys[at]))
 
     def is_harmless(self, at: int) -> bool:
-        """Words can be left out once ids are named: if they tell sequences apart, repeated times will show it."""
+        """Words can be left out: if they tell sequences apart, repeated times will show it."""
         words = not any(re.match(r"\W{0,2}\d", cell) for cell in self.table.cells(at))
-        return self.kinds[at] == "text" and words and bool(self.options.id_column and self.roles.get("time"))
+        steps = all(map(self.is_step, self.of_kind("number")))
+        return self.kinds[at] == "text" and words and bool(self.roles.get("time") or steps)
+
+    def is_remark(self, at: int) -> bool:
+        return bool(self.roles.get("time")) and 2 * self.table.cells(at).count("") > len(self.table.head)
 
     def refuse_no_numbers(self) -> None:
         texts = self.of_kind("text") or (self.roles.get("id", []) if not self.options.id_column else [])

@@ -29,9 +29,7 @@ TextRows = Iterator[tuple[int, list[str]]]  # With their line numbers.
 def delimited_table(path: Path, options: ReadOptions) -> Table:
     with open_text(path, options) as file:
         lines = [line.strip("\r\n ") for line in islice(file, HEAD_ROWS) if line.strip()]
-    # The first that most lines hold. Spaces separate only where there is no other.
-    delimiter = next((mark for mark in DELIMITERS if 2 * sum(mark in line for line in lines) > len(lines)), None)
-    delimiter = delimiter or (" " if 2 * sum(" " in line for line in lines) > len(lines) else ",")
+    delimiter = _delimiter(lines)
 
     def rows() -> TextRows:
         with open_text(path, options) as file:
@@ -64,10 +62,12 @@ def workbook_table(path: Path, options: ReadOptions) -> Table:
         sheets = {name: book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)}
     except CalamineError as error:
         raise UserError(f"not a workbook that can be read: {error}") from None
-    filled = sorted((name for name in sheets if sheets[name].height), key=lambda name: -sheets[name].height)
+    filled = [name for name in sheets if sheets[name].height]
+    with_numbers = [name for name in filled if any(type(cell) in (int, float) for row in sheets[name].to_python(nrows=HEAD_ROWS) for cell in row)]
+    filled = sorted(with_numbers or filled, key=lambda name: -sheets[name].height)
     if len(filled) > 1:
         listed = ", ".join(map(repr, filled[:10]))
-        raise UserError(f"the sheets {listed} all hold something: choose one, as in {keywords(sheet=filled[0])}")
+        raise UserError(f"the sheets {listed} all hold data: choose one, as in {keywords(sheet=filled[0])}")
     cells = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
     left = (sheets[filled[0]].start or (0, 0))[1] if filled else 0
     return text_table(
@@ -94,6 +94,15 @@ def evened(rows: Iterable[tuple[int, Any]], width: int) -> Iterator[tuple[int, A
         if len(row) != width and any(map(str.strip, row[width:])):
             raise UserError(f"line {line} has {len(row)} cells, but the table has {width} columns")
         yield line, row if len(row) == width else [*row, *[""] * width][:width]
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The first that most lines hold, or most of those below a preamble. Spaces separate only where no other does."""
+    for marks, voters in [(DELIMITERS, lines), (DELIMITERS + " ", lines[len(lines) // 2 :])]:
+        for mark in marks:
+            if 2 * sum(mark in line for line in voters) > len(voters):
+                return mark
+    return ","
 
 
 def _as_text(cell: Any) -> str:

@@ -17,7 +17,7 @@ logger = logging.getLogger("seqflock")
 
 def split_head(head: Head) -> tuple[list[str] | None, Head]:
     """The header, if there is one, and the rows of data."""
-    head = _without_title(head)
+    head = _without_title(_without_preamble(head))
     if not head or not _is_header(head[0][1], [row for _, row in head[1:]]):
         return None, head
     (_, header), *data = head
@@ -32,6 +32,16 @@ def is_data(row: Sequence[str]) -> bool:
     if not any(map(str.strip, row)) or row[0] in ("#group", "#datatype", "#default"):
         return False
     return not (row[0].startswith("#") and not any(row[1:]))
+
+
+def _without_preamble(head: Head) -> Head:
+    """Loggers put their settings, such as "Rate,100", above a header that is wider than any of those."""
+    for at, (_, row) in enumerate(head[:-1]):
+        filled = [cell for cell in row if cell.strip()]
+        if len(filled) > 2 or kind_of(row[0]) != "text":
+            is_header = len(filled) > 2 and {*map(kind_of, filled)} == {"text"} and "number" in map(kind_of, head[at + 1][1])
+            return head[at:] if is_header else head
+    return head
 
 
 def _without_title(head: Head) -> Head:

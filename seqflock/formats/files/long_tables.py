@@ -100,8 +100,12 @@ class LongTable:
         return coded(chunk.columns[at], name)
 
     def _readings(self, chunk: Chunk) -> np.ndarray:
-        columns = zip(self.columns.values, self._styles, strict=True)
-        values = np.column_stack([numbers_of(chunk.columns[at], style) for at, style in columns])
+        values = np.empty((len(chunk.positions), len(self._styles)))
+        for channel, (at, style) in enumerate(zip(self.columns.values, self._styles, strict=True)):
+            try:
+                values[:, channel] = numbers_of(chunk.columns[at], style)
+            except BadCell as error:
+                raise BadCell(error.row, f"{error} (column {self.table.names[at]!r})") from None
         if (huge := np.abs(values) > MAX_MAGNITUDE).any():
             cause = f"{values[huge][0]} is too large to compute with: if it marks a gap, add it to `missing`"
             raise BadCell(int(huge.any(axis=1).argmax()), cause)

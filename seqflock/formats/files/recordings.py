@@ -14,7 +14,7 @@ from seqflock.formats.files.codes import LoneCodes
 from seqflock.formats.files.items import Item, trimmed
 from seqflock.formats.files.opening import NoRows, blaming
 from seqflock.formats.files.repeats import settle
-from seqflock.formats.files.rows import BATCH_ROWS, SOURCE, TIME, Rows, Sorter, starts_of
+from seqflock.formats.files.rows import BATCH_ROWS, SOURCE, TIME, Rows, Sorter, ahead, starts_of
 from seqflock.formats.files.sources import Part, Sources
 from seqflock.formats.files.table import paired
 from seqflock.formats.files.times import UnitTooLarge
@@ -49,6 +49,9 @@ class Recordings:
 
     def batches(self) -> Iterator[Events]:
         """In order of time, and then of the files and their rows. Rows of one time are never split."""
+        return ahead(self._batches())
+
+    def _batches(self) -> Iterator[Events]:
         sources = self._sources
         places = [f"{part.place}:" for part in self._parts]
         symbols = None if self._symbols is None else list(self._symbols)
@@ -116,7 +119,7 @@ class Recordings:
         try:
             for index, part in enumerate(self._parts):
                 with blaming(part.place):
-                    for events in part.events():
+                    for events in ahead(part.events()):
                         if len(events.times):
                             self._add(index, events)
         except UnitTooLarge:

@@ -2,14 +2,17 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 BATCH_ROWS = 200_000
-RUN_BYTES = 2**26  # How much is sorted at once.
-SAMPLE_STEP = 1000  # The key of every such row stays in memory.
+RUN_BYTES = 2**23  # How much is sorted at once.
+SAMPLE_STEP = 200  # The key of every such row stays in memory.
+
+Step = TypeVar("Step")
 
 TIME, SOURCE, LABEL, POSITION, FIRST_VALUE = range(5)
 _NAN = np.float64(np.nan).view(np.int64)
@@ -45,6 +48,15 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.matrix.take(rows, axis=0))
+
+
+def ahead(steps: Iterator[Step]) -> Iterator[Step]:
+    """Makes each next step on a second core, while the caller works on this one. Arrow and NumPy release the GIL."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, steps, None)
+        while (step := coming.result()) is not None:
+            coming = pool.submit(next, steps, None)
+            yield step
 
 
 def by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

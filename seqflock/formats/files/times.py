@@ -15,13 +15,15 @@ from seqflock.formats.files.cells import CLOCK, NumberStyle, column_kind
 from seqflock.formats.files.names import CALENDAR, YEAR
 from seqflock.formats.files.table import BadCell, Chunk, Table, as_text, is_text, numbers_of
 from seqflock.settings import ReadOptions
-from seqflock.settings.durations import HOUR, SECOND
+from seqflock.settings.durations import DAY, HOUR, SECOND
 
 _UNIT_LIMITS = np.array([9e9, 9e12, 9e15])  # The largest times since 1970 in seconds, ms and µs.
 _UNITS = np.array([SECOND, 10**6, 10**3, 1])
 _RECENT = 6e8 * SECOND  # 1989. Smaller numbers are taken to count from a recording's start.
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d(\d{4}|\d{6})?")
 _PACKED_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_SERIAL_DATE = re.compile(r"[34]\d{4}([.,]\d+)?")  # Days since 1899, as a spreadsheet shows 1982 to 2036.
+_SERIAL_OF_1970 = 25569
 _QUARTER_HOUR = HOUR // 4  # Clocks change on these.
 
 
@@ -50,7 +52,8 @@ class Clock:
         self._numeric = numeric and not self._calendar and not self._formats
         if self._numeric and len(columns) > 1:
             raise UserError(f"several columns of `time_column` are a date and a time, or {', '.join(CALENDAR)}")
-        if self._numeric:
+        self._serial = self._numeric and keys[0].startswith("date") and all(map(_SERIAL_DATE.fullmatch, cells))
+        if self._numeric and not self._serial:
             self._choose_unit(cells)
         elif not numeric and not self._formats:
             self.dated = not CLOCK.fullmatch(cells[0])
@@ -63,6 +66,10 @@ class Clock:
         local = np.zeros(len(column), bool)
         if self._calendar:
             times, local = self._from_calendar(chunk), ~local
+        elif self._serial:
+            days = numbers_of(column, self._style) - _SERIAL_OF_1970
+            milliseconds = np.round(np.nan_to_num(days) * (DAY // 10**6)).astype(np.int64)
+            times, local = np.where(np.abs(days) < 10**5, milliseconds * 10**6, dates.UNREAD), ~local
         elif self._numeric:
             times = self._from_numbers(column)
         elif len(self._columns) == 1 and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
