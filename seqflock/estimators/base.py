@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from seqflock.clustering.symbols import Vocabulary
 from seqflock.errors import UserError
 from seqflock.estimators.inputs import check_axes, in_order_of, is_table, read_collection, read_sequence
+from seqflock.estimators.results import results_table
 from seqflock.estimators.saving import Saving
 from seqflock.formats.files.items import Item
 from seqflock.sequences import check_channels, check_several, fill_gaps, strip_padding
@@ -38,6 +39,15 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None, **reading: Any) -> np.ndarray:
         X = X if is_table(X) or not hasattr(X, "__next__") else list(X)
         return self.fit(X, **reading).transform(X, **reading)
+
+    def predict_table(self, X: Any, **reading: Any) -> Any:
+        """`predict` as a table with a row for each sequence: polars for polars, Arrow for Arrow, and else pandas."""
+        _, items = read_collection(X, ReadOptions.from_keywords(reading), self.channels_first)
+        return results_table(items, self._verdicts(items), X)
+
+    def _verdicts(self, items: list[Item]) -> dict[str, Any]:
+        distances = self.transform(items)
+        return {"cluster": distances.argmin(axis=1), "distance": distances.min(axis=1)}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")

@@ -133,6 +133,9 @@ class _Search:
             first = keywords(value_columns=self.table.joined(found.values[-1:]))
             raise UserError(f"with a channel column, one column holds the values: name it, as in {first}")
         found.layout = self.options.layout if self.options.layout != "auto" else self.layout(found)
+        if found.layout == "wide" and not found.id and not self.options.id_column:
+            found.id = found.time
+            found.time = []
         return found
 
     def plain_steps(self) -> list[int]:
@@ -156,8 +159,8 @@ class _Search:
         self.give("values", steps)
         texts = self.named(ROLE_NAMES["id"]) + self.of_kind("text")
         unique = [at for at in texts if len(set(self.table.cells(at)) - {""}) == len(self.table.head)]
-        dates = [] if unique else self.of_kind("date")[:1]
-        self.give("id", unique[:1] or sorted({*texts, *dates}))
+        dates = self.of_kind("date")[:1] if not unique or CLOCK.fullmatch(self.keys[steps[0]]) else []
+        self.give("id", sorted({*(unique[:1] or texts), *dates}))
         return Columns("wide", **self.roles | {"values": steps})  # type: ignore[arg-type]
 
     def find_time(self) -> None:

@@ -63,7 +63,11 @@ def workbook_table(path: Path, options: ReadOptions) -> Table:
     except CalamineError as error:
         raise UserError(f"not a workbook that can be read: {error}") from None
     filled = [name for name in sheets if sheets[name].height]
-    with_numbers = [name for name in filled if any(type(cell) in (int, float) for row in sheets[name].to_python(nrows=HEAD_ROWS) for cell in row)]
+    with_numbers = [
+        name
+        for name in filled
+        if any(type(cell) in (int, float) for row in sheets[name].to_python(nrows=HEAD_ROWS) for cell in row)
+    ]
     filled = sorted(with_numbers or filled, key=lambda name: -sheets[name].height)
     if len(filled) > 1:
         listed = ", ".join(map(repr, filled[:10]))

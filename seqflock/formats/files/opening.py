@@ -157,7 +157,8 @@ def encoding_of(path: Path, options: ReadOptions) -> str:
     from charset_normalizer import from_bytes
 
     # JSON is never Latin-1, so a stray byte there spoils only its own line.
-    candidates = ["utf_8", "utf_16"] + ([] if named_format(path) == "json" else ["cp1252"])
+    narrow = ["utf_8"] if named_format(path) == "json" else ["utf_8", "cp1252"]
+    candidates = ["utf_16", "utf_16_le"] if b"\0" in start[:4] else [*narrow, "utf_16"]
     matches = from_bytes(start, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
     possible = {name for match in matches for name in match.could_be_from_charset}
     return next((name for name in candidates if name in possible), "utf_8")

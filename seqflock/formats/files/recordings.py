@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from seqflock.clustering.symbols import MAX_SYMBOLS, TooManySymbols
-from seqflock.errors import UserError, keywords
+from seqflock.errors import UserError
 from seqflock.formats.files import guesses
 from seqflock.formats.files.codes import LoneCodes
 from seqflock.formats.files.items import Item, trimmed
+from seqflock.formats.files.matching import agree_on_dates, match_channels
 from seqflock.formats.files.opening import NoRows, blaming
 from seqflock.formats.files.repeats import settle
 from seqflock.formats.files.rows import BATCH_ROWS, SOURCE, TIME, Rows, Sorter, ahead, starts_of
@@ -19,7 +20,7 @@ from seqflock.formats.files.sources import Part, Sources
 from seqflock.formats.files.table import paired
 from seqflock.formats.files.times import UnitTooLarge
 from seqflock.settings import ReadOptions
-from seqflock.stream.columns import DEFAULT_GROUP, Coded, Events
+from seqflock.stream.columns import DEFAULT_GROUP, MAX_CHANNELS, MAX_NAME_LENGTH, Coded, Events
 
 
 class Recordings:
@@ -28,8 +29,8 @@ class Recordings:
     def __init__(self, parts: list[Part], options: ReadOptions) -> None:
         self._parts = parts
         self._options = options
-        self._shared_channels, self.channels = _match_channels(parts, options)
-        _agree_on_dates(parts)
+        self._shared_channels, self._by_name = match_channels(parts, options)
+        agree_on_dates(parts)
         self._sorter = Sorter(TIME)
         try:
             self._load()
@@ -49,6 +50,11 @@ class Recordings:
 
     def batches(self) -> Iterator[Events]:
         """In order of time, and then of the files and their rows. Rows of one time are never split."""
+        if len(self._kept) > MAX_CHANNELS:
+            raise UserError(f"there are over {MAX_CHANNELS} channels: list fewer in `value_columns`, or set `layout`")
+        longest = max(self._sources.names.values + self._sources.groups.values, key=len)
+        if len(longest) > MAX_NAME_LENGTH:
+            raise UserError(f"the name {longest[:40]!r}... is over {MAX_NAME_LENGTH} characters: check `id_column`")
         return ahead(self._batches())
 
     def _batches(self) -> Iterator[Events]:
@@ -62,8 +68,8 @@ class Recordings:
                 groups=_used(sources.groups.values, sources.groups.codes[sequences]),
                 names=_used(sources.names.values, sources.names.codes[sequences]),
                 times=rows.times.copy(),
-                values=np.ascontiguousarray(rows.values),
-                channels=list(self._columns),
+                values=self._values_of(rows),
+                channels=self._kept,
                 places=_used(places, sources.part_of[rows.sources]),
                 positions=rows.positions.copy(),
                 symbols=symbols,
@@ -78,7 +84,7 @@ class Recordings:
         groups, names = self._sources.groups.tolist(), self._sources.names.tolist()
         for rows in self._by_sequence():
             sequence = self._sources.sequence_of[rows.sources[0]]
-            values = np.array(rows.values)
+            values = self._values_of(rows)
             if self._symbols is not None:
                 values = symbols[np.nan_to_num(values, nan=-1).astype(np.int64)]
             values = trimmed(values)
@@ -91,6 +97,11 @@ class Recordings:
                 rows.times[: len(values)].copy() if self.timed else None,
                 self.channels,
             )
+
+    def _values_of(self, rows: Rows) -> np.ndarray:
+        if len(self._kept) == len(self._columns):
+            return rows.values.copy()
+        return rows.values.take([self._columns[name] for name in self._kept], axis=1)
 
     def _settled(self) -> Iterator[Rows]:
         for rows in self._sorter.batches(len(self._columns)):
@@ -113,6 +124,7 @@ class Recordings:
         self._labels: dict[Any, int] = {None: 0}
         self._symbols: dict[str, int] | None = None
         self._codes = LoneCodes(self._options)
+        self._filled: set[int] = set()  # The channels that have had a reading.
         self._sample: list[Rows] = []
         self.rows = 0
         self.timed = True
@@ -131,12 +143,14 @@ class Recordings:
             raise NoRows(f"{self._parts[0].place}: the file holds no sequence")
         self._sources.name_sequences(self.timed)
         self.sequences = len(self._sources.names.codes)
-        if not self._shared_channels:
-            self.channels = list(self._columns)
+        # A column without any reading, such as one for remarks, is no channel unless the user listed it.
+        keeps_all = not self._filled or bool(self._options.value_columns and self._shared_channels)
+        self._kept = [name for name, at in self._columns.items() if keeps_all or at in self._filled]
+        self.channels = self._kept if self._by_name else None
 
     def _add(self, index: int, events: Events) -> None:
         part = self._parts[index]
-        channels = events.channels if self.channels or not self._shared_channels else self._shared_channels
+        channels = events.channels if self._by_name else self._shared_channels
         columns = _numbered(channels, self._columns)
         rows = Rows.blank(len(events.times), len(self._columns))
         rows.times[:] = events.times
@@ -151,9 +165,15 @@ class Recordings:
         if events.symbols is None:
             rows.values[:, columns] = events.values
             self._codes.add(rows.values)
+            self._filled.update(
+                at for at in columns.tolist() if at not in self._filled and not np.isnan(rows.values[:, at]).all()
+            )
         else:
             self._symbols = self._symbols or {}
-            codes = np.append(_numbered(events.symbols, self._symbols), np.nan)
+            known = self._symbols
+            codes = np.array(
+                [np.nan if one is None else known.setdefault(one, len(known)) for one in [*events.symbols, None]]
+            )
             if len(self._symbols) > MAX_SYMBOLS:
                 raise UserError(str(TooManySymbols()))
             rows.values[:, 0] = codes[np.nan_to_num(events.values[:, 0], nan=-1).astype(np.int64)]
@@ -181,7 +201,7 @@ class Recordings:
         self._sample = []
         with blaming(self._parts[0].place if len(self._parts) == 1 else ""):
             guesses.check_channels(sample, sources, list(self._columns), list(self._labels), self._options)
-            self._codes.check(self.channels)
+            self._codes.check(list(self._columns) if self._by_name else None)
 
 
 def _numbered(values: list[Any], codes: dict[Any, int]) -> np.ndarray:
@@ -193,40 +213,3 @@ def _used(values: list[Any], codes: np.ndarray) -> Coded:
     used = np.bincount(codes, minlength=len(values)) > 0
     renumbered = np.cumsum(used, dtype=np.int32) - 1
     return Coded([values[code] for code in np.flatnonzero(used).tolist()], renumbered[codes])
-
-
-def _match_channels(parts: list[Part], options: ReadOptions) -> tuple[list[str], list[str] | None]:
-    """The channels that are known before any row is read, and their names if the files are matched by those."""
-    tables = [(part.place, part.table) for part in parts if part.table and not part.table.columns.channel]
-    if not tables:
-        return [], None
-    first_place, first = tables[0]
-    spelling = {name.lower(): name for _, table in reversed(tables) for name in table.channels}
-    if len(set(map(str.lower, first.channels))) == len(first.channels):
-        for _, table in tables:
-            table.channels = [spelling[name.lower()] for name in table.channels]
-    every = list(dict.fromkeys(name for _, table in tables for name in table.channels))
-    named = all(table.has_named_channels for _, table in tables)
-    if named and options.value_columns:
-        wanted = options.value_columns.lower()
-        return (
-            ordered := sorted(every, key=lambda name: f",{wanted},".replace(", ", ",").find(f",{name.lower()},"))
-        ), ordered
-    by_position = not named or all(len(table.channels) == 1 for _, table in tables)
-    for place, table in tables:
-        if len(table.channels) != len(first.channels) or not (by_position or {*table.channels} == {*first.channels}):
-            shared = [name for name in every if all(name in other.channels for _, other in tables)]
-            advice = f"as in {keywords(value_columns=','.join(shared))}" if shared else "with `value_columns`"
-            raise UserError(
-                f"{place} has the channels {', '.join(table.channels)}, but {first_place} has "
-                f"{', '.join(first.channels)}: list those to use, {advice}"
-            )
-    return first.channels, first.channels if named and len(every) == len(first.channels) else None
-
-
-def _agree_on_dates(parts: list[Part]) -> None:
-    """One file's 15/09 says how to read another's 01/09."""
-    clocks = [part.table.clock for part in parts if part.table and part.table.clock]
-    settled = {clock.day_formats[0] for clock in clocks if len(clock.day_formats) == 1}
-    for clock in clocks:
-        clock.day_formats = [form for form in clock.day_formats if form in settled] or clock.day_formats

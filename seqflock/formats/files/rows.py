@@ -1,5 +1,6 @@
 """Events as rows of one matrix, and a sort of any number of them in bounded memory."""
 
+import contextvars
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,10 +53,15 @@ class Rows:
 
 def ahead(steps: Iterator[Step]) -> Iterator[Step]:
     """Makes each next step on a second core, while the caller works on this one. Arrow and NumPy release the GIL."""
+    context = contextvars.copy_context()
+
+    def advance() -> Step | None:
+        return context.run(lambda: next(steps, None))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, steps, None)
+        coming = pool.submit(advance)
         while (step := coming.result()) is not None:
-            coming = pool.submit(next, steps, None)
+            coming = pool.submit(advance)
             yield step
 
 

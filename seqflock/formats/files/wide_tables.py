@@ -25,6 +25,8 @@ _TOTALS = ("total", "totals", "grand total")
 
 def read_wide(table: Table, columns: Columns, options: ReadOptions) -> Iterator[Item]:
     refuse_unused(options, "wide")
+    if options.time_format and (options.value_columns or kind_of(table.keys[columns.values[0]]) != "date"):
+        raise UserError("`time_format` does not apply, as no dates in the header put the columns in order")
     style = table.number_style(columns.values, options)
     style = style._replace(unit=unit_of(cell for at in columns.values[:5] for cell in table.cells(at)))
     steps = columns.values if options.value_columns else _in_time_order(columns.values, table, options)
