@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from seqflock import ProcessClustering
-from seqflock.cli.local import LocalRun
+from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.producers.feed import generated_entries, to_records
 from seqflock.producers.generators import generate
-from seqflock.settings import Settings
+from seqflock.settings import ReadOptions, Settings
+from seqflock.stream.engine import Setup
+from seqflock.stream.local import LocalRun
+from seqflock.stream.rules import Rules
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("SEQFLOCK_SHARED", ROOT.parent / "shared"))
@@ -60,8 +63,10 @@ def as_records(values, place="topic/0/"):
 
 
 def run_locally(values, place="topic/0/", batch_records=500, **settings):
-    run = LocalRun(Settings.from_flat({"n_clusters": 2} | settings))
-    return [record for batch in run.results(as_records(values, place), batch_records) for record in batch]
+    """Segment records through the engine, without a clock."""
+    run, records = LocalRun(Setup(Rules(Settings.from_flat({"n_clusters": 2} | settings)))), as_records(values, place)
+    batches = (RawBatch.of(records[at : at + batch_records]) for at in range(0, len(records), batch_records))
+    return [record for batch in run.results(map(Decoder(ReadOptions()).decode, batches)) for record in batch]
 
 
 def of_type(results, kind):
@@ -72,8 +77,20 @@ def final_results(results):
     """What depends only on the settings and the records: by group and type, in order."""
     finals = {}
     for record in results:
-        final = record.get("final") or record.get("ended") or record["type"] == "rejected"
+        final = record.get("final") or record.get("ended") or record["type"] in ("rejected", "change")
         if final or (record["type"] == "assignment" and not record["provisional"]):
             kept = {name: value for name, value in record.items() if name != "source"}
             finals.setdefault((record.get("group"), record["type"]), []).append(kept)
     return finals
+
+
+def segment(values, offset=None, last=False, name="a", **fields):
+    return {"sequence": name, "values": values, "offset": offset, "last": last, **fields}
+
+
+def codes(results, kind="rejected"):
+    return [record["code"] for record in of_type(results, kind)]
+
+
+def lengths(results):
+    return [(one["sequence"], one["occurrence"], one["length"]) for one in of_type(results, "assignment")]

@@ -9,11 +9,12 @@ import msgspec
 import pytest
 
 from seqflock import settings
+from seqflock.formats.segments import decode
 from seqflock.jobs.options import JobOptions
-from seqflock.stream.group import Group
-from seqflock.stream.records import Rejection, decode
+from seqflock.stream.rejections import Rejection
+from tests.flink import Job
 from tests.pages import PAGES, blocks, run_script
-from tests.support import ROOT, as_records, segments
+from tests.support import ROOT, segments
 
 DOCS = ROOT / "docs"
 INPUT, OUTPUT = (
@@ -71,12 +72,12 @@ def test_each_code_is_listed():
 def test_examples_and_real_results_fit_the_schemas():
     for example in map(json.loads, blocks(DOCS / "records.md", "json")):
         (OUTPUT if "type" in example else INPUT).validate(example)
-    group, results = Group.new("g", settings.Settings.from_flat({"n_clusters": 2})), []
-    again = {"sequence": "shapes-0", "values": [1, None], "label": 1.5}
-    for record in as_records([*segments("shapes", 2, 50, 20, "g", size=8), b"{", again]):
-        results += group.process([record]) + group.emit()
-        group.mark_reported()
-    for result in (results := results + group.finish()):
+    job, again = Job(window=10), {"sequence": "shapes-0", "values": [1, None], "label": 1.5}
+    for record in [*segments("shapes", 2, 50, 20, "g", size=8), b"{", again]:
+        job.send(record)
+        job.read()
+        job.wait(3)
+    for result in (results := job.finish()):
         OUTPUT.validate(result)
     assert len({result["type"] for result in results}) == len(OUTPUT.schema["oneOf"])
 

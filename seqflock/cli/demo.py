@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from seqflock.cli.output import check_targets, deliver, send_with_progress
+from seqflock.formats.segments import Record
 from seqflock.jobs.options import JobOptions
 from seqflock.jobs.run import Job, require_flink
 from seqflock.kafka.broker import local_broker
@@ -17,7 +18,6 @@ from seqflock.kafka.places import Topic
 from seqflock.kafka.security import Security
 from seqflock.producers.feed import Whole, generated_entries, read_entries, to_records
 from seqflock.settings import ReadOptions, Settings
-from seqflock.stream.records import Record
 
 GENERATED_CLASSES = 5
 MORAL = """\
@@ -49,7 +49,7 @@ def run_demo(
             raise KeyboardInterrupt
         print()
         with closing(Kafka(results, Security()).read(follow=False)) as polls:
-            deliver(([msgspec.json.decode(raw) for raw in poll] for poll in polls), out, summary=True)
+            deliver(([msgspec.json.decode(raw) for raw in poll] for poll in polls), out, True, settings)
     if not file and settings.stream.method == "both":
         print(MORAL)
 

@@ -5,35 +5,46 @@ import inspect
 import tomllib
 import typing
 from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
+from seqflock.cli.choices import Choices as Choices
 from seqflock.errors import UserError
 from seqflock.jobs.options import JobOptions
-from seqflock.settings import ProcessSettings, ReadOptions, SeqCluSettings, Settings, StreamSettings
+from seqflock.settings import Framing, ProcessSettings, ReadOptions, SeqCluSettings, StreamSettings
 
 _PANELS: dict[type[msgspec.Struct], str] = {
     StreamSettings: "Streams",
     SeqCluSettings: "SeqClu",
     ProcessSettings: "Process clustering",
-    ReadOptions: "Reading files",
+    ReadOptions: "Columns and fields",
+    Framing: "The format of a topic",
     JobOptions: "The job",
 }
 _FLAGS = {"start": "--from"}
 _ALIASES = {"n_clusters": "k", "from": "start"}
+_SECTIONS = (StreamSettings, SeqCluSettings, ProcessSettings)
+
+_context: ContextVar[typer.Context] = ContextVar("context")
 
 
-def _read_config(context: typer.Context, path: Path | None) -> None:
+def _read_config(context: typer.Context, path: Path | None) -> Path | None:
+    _context.set(context)
     if path is None:
-        return
+        return None
     try:
         stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}") from None
-    values = {_ALIASES.get(name.replace("-", "_"), name.replace("-", "_")): value for name, value in stored.items()}
+    groups, values = stored.pop("groups", {}), _by_option_name(stored)
+    if not isinstance(groups, dict) or not all(isinstance(own, dict) for own in groups.values()):
+        raise UserError(f"{path}: a group's settings go under [groups.NAME]")
+    context.meta["groups"] = {name: _by_option_name(own) for name, own in groups.items()}
     commands = context.find_root().command.commands.values()  # type: ignore[attr-defined]
     # One file may serve several commands, so only names that none of them has are mistakes.
     if unknown := values.keys() - {option.name for command in commands for option in command.params}:
@@ -41,6 +52,11 @@ def _read_config(context: typer.Context, path: Path | None) -> None:
     for name, value in values.items():  # As text, so that 2.5 is refused for a whole number and not cut to 2.
         values[name] = value if isinstance(value, list | bool) else str(value)
     context.default_map = values
+    return path
+
+
+def _by_option_name(stored: dict[str, Any]) -> dict[str, Any]:
+    return {_ALIASES.get(name.replace("-", "_"), name.replace("-", "_")): value for name, value in stored.items()}
 
 
 Config = Annotated[
@@ -65,21 +81,6 @@ Rate = Annotated[float, typer.Option(min=0, help="Records a second. 0 is as fast
 Out = Annotated[Path | None, typer.Option(help="Write the results to a .jsonl or .csv file.")]
 
 
-class Choices(typing.NamedTuple):
-    """The options that make up Settings, where -k may be absent."""
-
-    k: int | str | None
-    seeds: Path | None
-    others: dict[str, Any]
-
-    def settings(self, default_k: int | str | None = None) -> Settings:
-        k = default_k if self.k is None else self.k
-        if k is None:
-            raise UserError("say how many clusters there are with -k N, or let SeqClu choose with -k auto")
-        seeds = _read_seeds(self.seeds) if self.seeds else None
-        return Settings.from_flat(self.others | {"n_clusters": k, "seeds": seeds})
-
-
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
     """Replace each parameter whose type is a struct of settings by one option for each of its fields."""
     sections: dict[str, Any] = {}
@@ -88,19 +89,21 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
         if parameter.annotation is Choices:
             sections[name] = Choices
             parameters += [_parameter("k", K, None), _parameter("seeds", Seeds, None)]
-            parameters += [*_options(StreamSettings), *_options(SeqCluSettings), *_options(ProcessSettings)]
+            parameters += [option for section in _SECTIONS for option in _options(section)]
         elif parameter.annotation in list(_PANELS):
             sections[name] = parameter.annotation
             parameters += _options(parameter.annotation)
         else:
             parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
     parameters.append(_parameter("config", Config, None))
+    parameters = list({parameter.name: parameter for parameter in parameters}.values())  # Sections share `timezone`.
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        del values["config"]
         built = {name: _build(section, values) for name, section in sections.items()}
-        command(**values, **built)
+        command(
+            **{name: built[name] if name in built else values[name] for name in inspect.signature(command).parameters}
+        )
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -119,33 +122,38 @@ def _options(section: type[msgspec.Struct]) -> list[inspect.Parameter]:
             flags = [_FLAGS[field.name]] if field.name in _FLAGS else []
             option = typer.Option(*flags, help=meta.description, rich_help_panel=_PANELS[section])
             default = [] if field.default is msgspec.NODEFAULT else field.default
+            if _is_number_or_text(kind):
+                kind, default = str, str(default)
             options.append(_parameter(field.name, Annotated[kind, option], default))
     return options
 
 
+def _is_number_or_text(kind: Any) -> bool:
+    return set(typing.get_args(kind)) in ({int, str}, {float, str})
+
+
 def _build(section: Any, values: dict[str, Any]) -> Any:
     if section is not Choices:
-        return section.checked({name: values.pop(name) for name in section.__struct_fields__})
-    k, seeds = values.pop("k"), values.pop("seeds")
-    if k is not None and k != "auto" and not k.isdecimal():
-        raise UserError(f"-k takes a whole number or 'auto', not {k!r}")
-    names = [name for part in (StreamSettings, SeqCluSettings, ProcessSettings) for name in part.__struct_fields__]
-    flat = {name: values.pop(name) for name in names if name in values}
-    return Choices(int(k) if k and k != "auto" else k, seeds, flat)
+        return section.checked({name: values[name] for name in section.__struct_fields__})
+    context = _context.get()
+    fields = [field for section in _SECTIONS for field in msgspec.structs.fields(section)]
+    given, typed = {}, set()
+    for field in fields:
+        option = "k" if field.name == "n_clusters" else field.name
+        source = context.get_parameter_source(option)
+        if source and source.name != "DEFAULT":
+            is_text = option == "k" or (option != "seeds" and _is_number_or_text(typing.get_args(field.type)[0]))
+            given[field.name] = _as_number(values[option]) if is_text else values[option]
+            typed |= {field.name} if source.name == "COMMANDLINE" else set()
+    groups = {
+        group: {"n_clusters" if name == "k" else name: value for name, value in own.items()}
+        for group, own in context.meta.get("groups", {}).items()
+    }
+    return Choices(given, typed, groups, values["config"])
 
 
-def _read_seeds(path: Path) -> list[list[Any]]:
-    """One cluster for each label, in order of first appearance."""
-    from seqflock.formats.files.reading import read_sequences
-    from seqflock.sequences import as_collection, fill_gaps
-
-    items = list(read_sequences(path))
-    if any(item.label is None for item in items):
-        raise UserError(f"{path}: every seed needs a label")
-    classes: dict[Any, list[Any]] = {}
-    try:
-        for item, values in zip(items, as_collection([item.values for item in items]), strict=True):
-            classes.setdefault(item.label, []).append(fill_gaps(values))
-    except ValueError as error:
-        raise UserError(f"{path}: {error}") from None
-    return list(classes.values())
+def _as_number(text: str) -> int | float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text

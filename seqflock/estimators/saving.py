@@ -7,13 +7,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from seqflock.state import snapshot
-from seqflock.state.models import ModelFile, Models, read_models, write_models
+from seqflock.clustering.symbols import Vocabulary
+from seqflock.state.models import ModelFile, parse_models, read_models, restore_trained, store_trained, write_models
+from seqflock.stream.trained import Trained
 
 
 class Saving:
-    _method: ClassVar[str]  # Its field in a model file.
+    _method: ClassVar[str]  # "seqclu" or "process".
     _state: Any
+    _vocabulary: Vocabulary | None
+    _channel_names: list[str] | None
+    _cutting: dict[str, Any]  # How a loaded model's sequences were cut, which `--model` repeats.
     _check_fitted: Callable[..., None]
     get_params: Callable[..., dict[str, Any]]
     labels_: np.ndarray
@@ -24,7 +28,10 @@ class Saving:
         stored = self._parameters_of(self._state)
         others = {name: value for name, value in self.get_params().items() if name not in stored}
         parameters = {name: value if isinstance(value, int) else None for name, value in others.items()}
-        write_models(Path(path), ModelFile({"default": self._models()}, parameters, getattr(self, "labels_", None)))
+        write_models(
+            Path(path),
+            ModelFile({"default": store_trained(self._trained())}, parameters, getattr(self, "labels_", None)),
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], group: str | None = None) -> Self:
@@ -34,27 +41,39 @@ class Saving:
             group = next(iter(saved.groups))
         if group is None or group not in saved.groups:
             raise ValueError(f"{path} holds the groups {list(saved.groups)[:10]}: choose one with `group`")
-        state = getattr(saved.groups[group], cls._method)
+        trained = restore_trained(saved.groups[group])
+        state = cls._state_in(trained)
         if state is None:
             raise ValueError(f"{path} holds no {cls.__name__}")
         model = cls(**cls._parameters_of(state), **saved.parameters)
-        model._state = state
+        model._state, model._channel_names, model._cutting = state, trained.channel_names, trained.cutting
+        model._vocabulary = None if trained.symbols is None else Vocabulary(trained.symbols)
         if saved.labels is not None:
             model.labels_ = saved.labels
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles go through the stored format too, which leaves out the caches."""
-        return vars(self) | ({"_state": snapshot.dumps(self._models())} if hasattr(self, "_state") else {})
+        if not hasattr(self, "_state"):
+            return vars(self).copy()
+        return vars(self) | {"_state": b"".join(ModelFile.of({"default": self._trained()}).chunks())}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
         if "_state" in attributes:
-            self._state = getattr(snapshot.loads(attributes["_state"], Models), self._method)
+            self._state = self._state_in(restore_trained(parse_models(attributes["_state"]).groups["default"]))
 
     @staticmethod
     def _parameters_of(state: Any) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _models(self) -> Models:
-        return Models(**{self._method: self._state})
+    @classmethod
+    def _state_in(cls, trained: Trained) -> Any:
+        return trained.shapes if cls._method == "seqclu" else trained.processes
+
+    def _trained(self) -> Trained:
+        cutting = {name: value for name, value in getattr(self, "_cutting", {}).items() if name != "method"}
+        trained = Trained(cutting=cutting, channel_names=self._channel_names)
+        trained.symbols = None if self._vocabulary is None else self._vocabulary.symbols
+        setattr(trained, "shapes" if self._method == "seqclu" else "processes", self._state)
+        return trained

@@ -106,7 +106,7 @@ class Job(JobSpec):
 
     def _prepare_places(self, manifest: Manifest, folder: StateFolder, point: RestorePoint | None) -> None:
         if self.files:
-            spool_input(self.files[0], self.reading, folder.input)
+            spool_input(self.files[0], self.reading, self.settings, folder.input)
         if point is None:
             self.rewind_input(manifest)
             if isinstance(self.sink, Path):

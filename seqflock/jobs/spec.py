@@ -127,4 +127,6 @@ class JobSpec:
             expire=self.options.expire_seconds(),
             cache_mb=self.options.cache_mb,
             as_text=isinstance(self.sink, Path),
+            spooled=bool(self.files),
+            consumer_group=self.consumer_group(manifest) if self.topics else None,
         )

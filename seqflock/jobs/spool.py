@@ -5,20 +5,21 @@ from pathlib import Path
 
 import msgspec
 
-from seqflock.producers.feed import read_entries, to_records
-from seqflock.settings import ReadOptions
+from seqflock.settings import ReadOptions, Settings
+from seqflock.state import snapshot
 
 
-def spool_input(path: Path, options: ReadOptions, folder: Path) -> None:
-    """Write the records that `cluster --in-order` would process, with their places, for Flink's file source."""
-    spool, partial = folder / "records.json", folder / ".partial"
+def spool_input(path: Path, reading: ReadOptions, settings: Settings, folder: Path) -> None:
+    """Write the blocks that `cluster --in-order` would process, for Flink's file source."""
+    from seqflock.producers.blocks import Visit, read_blocks
+
+    spool = folder / "records.json"
     if spool.exists():
         return
     folder.mkdir(exist_ok=True)
-    with partial.open("wb") as file:
-        for place, position, value in to_records(read_entries([path], options, None, verbatim=True)):
-            file.write(msgspec.json.encode({"place": place, "position": position, "value": value}) + b"\n")
-    partial.replace(spool)
+    blocks = read_blocks([path], reading, settings, Visit(in_order=True))
+    rows = ({"place": "", "position": number, "value": snapshot.pack(block)} for number, block in enumerate(blocks))
+    snapshot.write_file(spool, (msgspec.json.encode(row) + b"\n" for row in rows))
 
 
 def collect_output(folder: Path, path: Path) -> None:

@@ -1,39 +1,78 @@
-"""The operators between a table of raw records and a stream of results."""
+"""The operators between raw records and results: decode in batches, key by bucket, cluster."""
 
+import time
 from typing import Any
 
+import numpy as np
 import pandas
-from pyflink.common import Types
+from pyflink.common import Row, Types
 from pyflink.datastream import DataStream
-from pyflink.table import DataTypes, StreamTableEnvironment, Table
+from pyflink.table import DataTypes, ScalarFunction, StreamTableEnvironment, Table
 from pyflink.table.expressions import col
 from pyflink.table.udf import udf
 
+from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.operators import workarounds
-from seqflock.operators.function import ClusterGroups
+from seqflock.operators.blocks import by_bucket
+from seqflock.operators.function import BYTES, ClusterBuckets
+from seqflock.operators.keys import KEYS
 from seqflock.operators.plan import Plan
-from seqflock.stream.batching import by_group, pack
+from seqflock.state import snapshot
+from seqflock.stream.columns import Block, Coded
 
-BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
+BLOCKS = Types.ROW([Types.INT(), BYTES])
 BYTES_PER_ROW = 256
 
 
 def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) -> DataStream:
-    """`records` has the columns place, position, arrival and value. The results are Row(key, value), or lines."""
-    blocks = tables.to_append_stream(_batched(_weighed(tables, records)), Types.ROW([Types.STRING(), BYTES]))
-    function = ClusterGroups(plan.settings, plan.emit_every, plan.expire, plan.cache_mb, plan.as_text)
+    """`records` has place, position, value and perhaps arrival. The results are Row(key, value), or lines."""
+    blocks = tables.to_append_stream(_decoded(tables, _weighed(tables, records), plan), BLOCKS)
+    if plan.inherited:  # Each bucket must take up its inheritance, though no record may come for it.
+        nothing = bytearray(snapshot.pack(Block()))
+        greetings = workarounds.environment_of(blocks).from_collection([Row(key, nothing) for key in KEYS], BLOCKS)
+        blocks = blocks.union(greetings.uid("greetings"))
     output_type = Types.STRING() if plan.as_text else Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES])
-    results = workarounds.keyed_by_first_field(blocks).process(function, output_type)
-    return results.uid("groups").name("seqflock").set_parallelism(plan.parallelism)
+    results = workarounds.keyed_by_first_field(blocks, Types.INT()).process(ClusterBuckets(plan), output_type)
+    return results.uid("buckets").name("seqflock").set_parallelism(plan.parallelism)
 
 
-def batch_by_group(places: Any, positions: Any, values: Any) -> Any:
-    """One row for each group's batch. A scalar function must return every row, so the rest are null."""
-    real = places.notna()
-    batches = by_group(zip(places[real].tolist(), positions[real].tolist(), values[real].tolist(), strict=True))
-    nulls: list[Any] = [None] * (len(values) - len(batches))
-    groups, packed = [group for group, _ in batches], [pack(records) for _, records in batches]
-    return pandas.DataFrame({"key": groups + nulls, "batch": packed + nulls})
+def cluster_stream(stream: DataStream, plan: Plan) -> DataStream:
+    """For a stream of strings or of bytes. A record arrives when it is decoded, and its source is "stream/"."""
+    tables = StreamTableEnvironment.create(workarounds.environment_of(stream))
+    tables.create_temporary_view("seqflock_input", tables.from_data_stream(stream).alias("value"))
+    columns = "'stream/' AS place, CAST(0 AS BIGINT) AS `position`, CAST(`value` AS BYTES) AS `value`"
+    return cluster_records(tables, tables.sql_query(f"SELECT {columns} FROM seqflock_input"), plan)
+
+
+class DecodeBatches(ScalarFunction):
+    """The first row of its answer holds the keys and blocks of the whole batch. It must answer every row."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._decoder = None if plan.spooled else Decoder(plan.reading, plan.framing)
+
+    def is_deterministic(self) -> bool:
+        """Or the planner would call it again for each use of its result."""
+        return False
+
+    def eval(self, places: Any, positions: Any, values: Any, arrivals: Any = None) -> Any:
+        is_record = places.notna().to_numpy()
+        raws, shares = values.to_numpy()[is_record].tolist(), []
+        if self._decoder is None:
+            shares = [share for raw in raws for share in by_bucket(snapshot.unpack(raw, Block))]
+        elif raws:
+            codes, names = pandas.factorize(places.to_numpy()[is_record])
+            now = time.time()
+            stamps = np.full(len(raws), int(1000 * now)) if arrivals is None else _milliseconds(arrivals)[is_record]
+            offsets = positions.to_numpy()[is_record].astype(np.int64)
+            batch = RawBatch(Coded(names.tolist(), codes.astype(np.int32)), offsets, raws, stamps)
+            shares = list(by_bucket(self._decoder.decode(batch, now)))
+        keys, blocks = np.full(len(values), None), np.full(len(values), None)
+        keys[0], blocks[0] = [KEYS[bucket] for bucket, _ in shares], [data for _, data in shares]
+        return pandas.DataFrame({"keys": keys, "blocks": blocks})
+
+
+def _milliseconds(times: Any) -> np.ndarray:
+    return times.to_numpy("datetime64[ms]").astype(np.int64).clip(0)
 
 
 def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
@@ -41,21 +80,23 @@ def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
 
     PyFlink limits a batch in rows only, so a backlog of large records would fill the JVM's heap.
     """
-    tables.create_temporary_view("records", records)
+    tables.create_temporary_view("seqflock_records", records)
+    arrival = ", CAST(arrival AS TIMESTAMP(3))" if "arrival" in records.get_resolved_schema().get_column_names() else ""
+    tables.get_config().set_local_timezone("UTC")
     padding = f"REPEAT(',', COALESCE(CHAR_LENGTH(CAST(`value` AS STRING)), 0) / {BYTES_PER_ROW})"
     return tables.sql_query(
-        "SELECT CASE WHEN mark = 'x' THEN place END AS place, `position`,"
-        " CASE WHEN mark = 'x' THEN `value` END AS `value`"
-        f" FROM records CROSS JOIN UNNEST(SPLIT('x' || {padding}, ',')) AS marks(mark)"
+        f"SELECT CASE WHEN mark = 'x' THEN place END, `position`, CASE WHEN mark = 'x' THEN `value` END{arrival}"
+        f" FROM seqflock_records CROSS JOIN UNNEST(SPLIT('x' || {padding}, ',')) AS marks(mark)"
     )
 
 
-def _batched(records: Table) -> Table:
-    pair = DataTypes.ROW([DataTypes.FIELD("key", DataTypes.STRING()), DataTypes.FIELD("batch", DataTypes.BYTES())])
-    # Were it deterministic, the planner would call it again for each use of its result.
-    batching = udf(batch_by_group, result_type=pair, func_type="pandas", deterministic=False)
-    return (
-        records.map(batching(col("place"), col("position"), col("value")))
-        .alias("key", "batch")
-        .where(col("key").is_not_null)
+def _decoded(tables: StreamTableEnvironment, records: Table, plan: Plan) -> Table:
+    fields = [("keys", DataTypes.INT()), ("blocks", DataTypes.BYTES())]
+    answer = DataTypes.ROW([DataTypes.FIELD(name, DataTypes.ARRAY(kind)) for name, kind in fields])
+    decode = udf(DecodeBatches(plan), result_type=answer, func_type="pandas", deterministic=False)
+    columns = map(col, records.get_resolved_schema().get_column_names())
+    tables.create_temporary_view("seqflock_batches", records.map(decode(*columns)).alias("keys", "blocks"))
+    return tables.sql_query(
+        "SELECT `keys`[number], block FROM (SELECT * FROM seqflock_batches WHERE `keys` IS NOT NULL)"
+        " CROSS JOIN UNNEST(blocks) WITH ORDINALITY AS shares(block, number)"
     )

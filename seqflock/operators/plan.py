@@ -2,9 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from seqflock.errors import UserError
 from seqflock.kafka.client import Kafka
 from seqflock.settings import Framing, ReadOptions, Settings
+from seqflock.settings.durations import Duration, seconds
+
+if TYPE_CHECKING:
+    from seqflock.stream.engine import Setup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,8 +20,31 @@ class Plan:
     framing: Framing = field(default_factory=Framing)
     topics: Sequence[Kafka] = ()  # Asked whether a silent partition has been read to its end. None for a file.
     start_offsets: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # By topic and partition.
+    consumer_group: str | None = None
     parallelism: int = 1
     emit_every: float = 5.0
-    expire: float = 0.0
+    expire: Duration = 0.0
     cache_mb: int = 1024
     as_text: bool = False  # Lines for a file, in place of Row(key, value) for a topic.
+    spooled: bool = False  # Each record is a block that a file's reader has decoded.
+    seed: int = 0
+    model: bytes | None = None  # A model file, from which groups start.
+    frozen: bool = False
+    inherited: str | None = None  # A folder of the groups that an upgrade has taken from an earlier format.
+
+    def __post_init__(self) -> None:
+        streams = [self.settings.stream, *(own.stream for own in self.settings.groups.values())]
+        timed = [name for stream in streams for name in stream.timed_settings]
+        if timed and not self.reading.id_column and not self.spooled:
+            raise UserError(
+                f"`{timed[0]}` as a duration needs events with times, and segments have none: set `id_column`"
+            )
+
+    def setup(self) -> "Setup":
+        """This loads numba, which the submitting process can do without."""
+        from seqflock.state.models import FileStart
+        from seqflock.stream.engine import Setup
+        from seqflock.stream.rules import Rules
+
+        rules = Rules.for_input(self.settings, self.reading, self.seed, is_file=self.spooled)
+        return Setup(rules, seconds(self.expire), FileStart(self.model, self.frozen) if self.model else None)

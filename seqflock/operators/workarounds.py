@@ -8,13 +8,20 @@ from typing import Any
 MOST_PENDING_WRITES = 64
 
 
-def keyed_by_first_field(pairs: Any) -> Any:
+def environment_of(stream: Any) -> Any:
+    """A DataStream's own `get_execution_environment` gives the Java object."""
+    from pyflink.datastream import StreamExecutionEnvironment
+
+    return StreamExecutionEnvironment(stream.get_execution_environment())
+
+
+def keyed_by_first_field(pairs: Any, field_type: Any) -> Any:
     """Key a stream of Row(key, bytes). `key_by` would add a Python operator just to make such rows."""
     from pyflink.common import Types
     from pyflink.datastream import KeyedStream
     from pyflink.java_gateway import get_gateway
 
-    key_type = Types.ROW([Types.STRING()]).get_java_type_info()
+    key_type = Types.ROW([field_type]).get_java_type_info()
     keyed = pairs._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
     return KeyedStream(keyed, Types.PRIMITIVE_ARRAY(Types.BYTE()), pairs)
 
@@ -48,3 +55,8 @@ def pipeline_writes(state: Any) -> None:
         blocking_get=handler.blocking_get, extend=unawaited(handler.extend), clear=unawaited(handler.clear)
     )
     backend.commit = commit_and_wait
+
+
+def send_writes(state: Any) -> None:
+    """Send a MapState's changes now. PyFlink would gather all of a bundle's in one request, and copy that twice."""
+    state._remote_state_backend.commit_internal_state(state._internal_state)

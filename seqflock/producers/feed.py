@@ -1,25 +1,31 @@
 """From files to input records, in the order in which `cluster`, `replay` and `run` visit them."""
 
 import io
+import os
+import pickle
 import sys
 import tempfile
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 import numpy as np
 
 from seqflock.formats.files import jsonl
 from seqflock.formats.files.items import Item
-from seqflock.formats.files.reading import STDIN, is_jsonl, read_items, suffix_for
+from seqflock.formats.files.reading import STDIN, is_jsonl, read_items, refuse_unused
+from seqflock.formats.segments import Record, decode
 from seqflock.settings import ReadOptions
-from seqflock.state import snapshot
-from seqflock.stream.assembly import MAX_OPEN_SEQUENCES
-from seqflock.stream.records import Record, Rejection, decode, group_of
+from seqflock.stream.rejections import Rejection
 
 MAX_SEGMENT_VALUES = 30_000  # Fits Kafka's default record size at 25 bytes a value.
+MOST_LEFT_OPEN = 50_000  # Whole sequences that may lack `last` without filling their group.
+
+T = TypeVar("T")
 
 
 class Whole(NamedTuple):
@@ -40,17 +46,15 @@ def read_entries(
 
     `verbatim` passes JSON Lines on as they are, just as a job would receive them from Kafka.
     """
-    counts = {path: jsonl.count_whole_sequences(path) for path in paths if is_jsonl(path)}
-    unchanged = {path for path, count in counts.items() if count is None or (verbatim and count <= MAX_OPEN_SEQUENCES)}
+    counts = {path: _count_wholes(path, options) for path in paths if is_jsonl(path, options)}
+    unchanged = {path for path, count in counts.items() if count is None or (verbatim and count <= MOST_LEFT_OPEN)}
     names: set[tuple[str | None, str]] = set()
 
     def entries(path: Path) -> Iterator[Entry]:
         if path in unchanged:
-            yield from jsonl.read_records(path)
-        elif str(path) == STDIN and suffix_for(sys.stdin.buffer.peek(2**16)) == ".jsonl":  # type: ignore[union-attr]
-            yield from jsonl.as_records(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape"), "stdin:")
+            yield from _lines(path, options)
         else:
-            for entry in _whole_lines(path) if path in counts else _wholes(path, options):
+            for entry in _whole_lines(path, options) if path in counts else _wholes(path, options):
                 yield (
                     _renamed_if_taken(entry, names)
                     if isinstance(entry, Whole) and (len(paths) > 1 or path not in counts)
@@ -75,21 +79,29 @@ def to_records(
     entries: Iterable[Entry], segment: int = MAX_SEGMENT_VALUES, concurrent: int = 1, group: str | None = None
 ) -> Iterator[Record]:
     """Cut whole sequences into segments, taking turns among `concurrent` of them."""
-    active: list[Iterator[Record]] = []
-
-    def take_turns(until_fewer_than: int) -> Iterator[Record]:
-        while len(active) >= until_fewer_than:
-            segments = active.pop(0)
-            if record := next(segments, None):
-                active.append(segments)
-                yield record
-
-    for entry in entries:
-        if isinstance(entry, Whole):
-            active.append(_segments(entry, segment, group))
-            yield from take_turns(concurrent)
+    for is_whole, some in groupby(entries, lambda entry: isinstance(entry, Whole)):
+        if is_whole:
+            yield from in_turns((_segments(cast(Whole, whole), segment, group) for whole in some), concurrent)
         else:
-            yield entry if group is None else _regrouped(entry, group)
+            yield from (
+                record if group is None else _regrouped(record, group) for record in cast(Iterator[Record], some)
+            )
+
+
+def in_turns(sequences: Iterable[Iterator[T]], together: int) -> Iterator[T]:
+    """The sequences' parts, one of each in turn, with up to this many under way."""
+    active: deque[Iterator[T]] = deque()
+
+    def take_turns(until_fewer_than: int) -> Iterator[T]:
+        while len(active) >= until_fewer_than:
+            parts = active.popleft()
+            if (part := next(parts, None)) is not None:
+                active.append(parts)
+                yield part
+
+    for sequence in sequences:
+        active.append(sequence)
+        yield from take_turns(together)
     yield from take_turns(1)
 
 
@@ -98,7 +110,7 @@ def _segments(whole: Whole, size: int, group: str | None) -> Iterator[Record]:
     heading: dict[str, Any] = {"group": group or item.group, "sequence": item.name, "label": item.label}
     heading = {name: value for name, value in heading.items() if value is not None}
     values = item.values
-    if np.abs(values).max() < 2**53 and (values == np.round(values)).all():
+    if values.dtype != object and np.abs(values).max() < 2**53 and (values == np.round(values)).all():
         values = values.astype(np.int64)  # Symbols and counts are shorter without their ".0".
     size = max(min(size, MAX_SEGMENT_VALUES * len(values) // values.size), 1)
     for offset in range(0, len(values), size):
@@ -123,14 +135,28 @@ def _wholes(path: Path, options: ReadOptions) -> Iterator[Entry]:
     return (Whole(f"{path}:", number, item) for number, item in enumerate(read_items(path, options), 1))
 
 
-def _whole_lines(path: Path) -> Iterator[Entry]:
-    for record in jsonl.read_records(path):
+def _count_wholes(path: Path, options: ReadOptions) -> int | None:
+    refuse_unused(options, "segments")
+    return None if str(path) == STDIN else jsonl.count_whole_sequences(path, options)
+
+
+def _lines(path: Path, options: ReadOptions) -> Iterator[Record]:
+    """Standard input is read as it comes, as a pipe may never end."""
+    if str(path) != STDIN:
+        return jsonl.read_records(path, options)
+    return jsonl.as_records(
+        io.TextIOWrapper(sys.stdin.buffer, options.encoding or "utf-8-sig", "surrogateescape"), "stdin:"
+    )
+
+
+def _whole_lines(path: Path, options: ReadOptions) -> Iterator[Entry]:
+    for record in jsonl.read_records(path, options):
         try:
             segment = decode(record[2])
         except Rejection:
             yield record
         else:
-            yield (Whole(*record[:2], jsonl.as_item(segment, group_of(record[2]))) if len(segment.values) else record)
+            yield Whole(*record[:2], jsonl.as_item(segment)) if segment.data or segment.symbols else record
 
 
 def _renamed_if_taken(whole: Whole, names: set[tuple[str | None, str]]) -> Whole:
@@ -143,25 +169,12 @@ def _renamed_if_taken(whole: Whole, names: set[tuple[str | None, str]]) -> Whole
     return whole._replace(item=item)
 
 
-class _Spooled(msgspec.Struct, array_like=True):
-    place: str
-    position: int
-    raw: bytes | None
-    item: Item | None
-
-
 def _shuffled(entries: Iterable[Entry], seed: int) -> Iterator[Entry]:
-    """By way of a temporary file, so that the data need not fit in memory."""
+    """By way of a temporary file that only this process can reach, so that the data need not fit in memory."""
     with tempfile.TemporaryFile() as spool:
         starts = array("q", [0])
-        for place, position, body in entries:
-            spooled = (
-                _Spooled(place, position, None, body)
-                if isinstance(body, Item)
-                else _Spooled(place, position, body, None)
-            )
-            starts.append(starts[-1] + spool.write(snapshot.pack(spooled)))
-        for index in np.random.default_rng(seed).permutation(len(starts) - 1):
-            spool.seek(starts[index])
-            one = snapshot.unpack(spool.read(starts[index + 1] - starts[index]), _Spooled)
-            yield Whole(one.place, one.position, one.item) if one.item else (one.place, one.position, one.raw)
+        for entry in entries:
+            starts.append(starts[-1] + spool.write(pickle.dumps(entry, pickle.HIGHEST_PROTOCOL)))
+        spool.flush()
+        for index in np.random.default_rng(seed).permutation(len(starts) - 1).tolist():
+            yield pickle.loads(os.pread(spool.fileno(), starts[index + 1] - starts[index], starts[index]))

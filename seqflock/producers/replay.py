@@ -9,10 +9,10 @@ from kafka import KafkaProducer
 from kafka.partitioner import murmur2
 
 from seqflock.errors import UserError
+from seqflock.formats.segments import Record, group_of
 from seqflock.kafka.client import Kafka
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
-from seqflock.stream.records import Record, group_of
 
 MAX_KAFKA_RECORD_BYTES = 1_047_000
 IN_FLIGHT_BYTES = 2**25  # kafka-python buffers without limit.

@@ -44,17 +44,20 @@ def cluster(
     model: Annotated[Path | None, typer.Option(help="Assign with this saved model, and learn nothing.")] = None,
 ) -> None:
     """Cluster files in this process, without Java: a summary on a terminal, JSON Lines when piped."""
-    from seqflock.cli import local
+    from seqflock.cli.local import cluster_files
     from seqflock.cli.output import check_targets, deliver
+    from seqflock.producers.blocks import Visit
+    from seqflock.state.models import read_start
 
-    check_targets([out, save], [*files, model])
-    if model and (save or choices.k):
-        raise UserError("--model assigns with the saved model as it is, so it does not go with -k or --save")
-    if model:
-        results = local.assign_files(files, reading, model)
-    else:
-        results = local.cluster_files(files, reading, choices.settings(), None if in_order else seed, save)
-    deliver(results, out, summary=sys.stdout.isatty() or out is not None)
+    check_targets([out, save], [*files, model, *choices.files])
+    if model and save:
+        raise UserError("--model assigns with the saved model as it is, so it does not go with --save")
+    start = read_start(model, frozen=True) if model else None
+    settings = choices.settings(model=start.settings if start else None)
+    choices.note_clockless()
+    # A saved model learns nothing from the order, so its results keep that of the files.
+    results = cluster_files(files, reading, settings, Visit(seed, in_order, shuffles=not model), start, save)
+    deliver(results, out, summary=sys.stdout.isatty() or out is not None, settings=settings)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "cluster": cluster}

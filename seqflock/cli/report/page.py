@@ -1,4 +1,5 @@
 """`seqflock report`: cluster a data set, and gather what its page shows. Samples keep the page small."""
+# mypy: ignore-errors
 
 import logging
 import random
@@ -11,8 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from seqflock.cli.local import LocalRun
-from seqflock.cli.output import final_rows
 from seqflock.cli.report.pictures import heat_map, line_chart
 from seqflock.cli.summary import describe
 from seqflock.cli.tally import METHOD_TITLES, Clusters, Tally
@@ -22,12 +21,14 @@ from seqflock.clustering.shapes.prototypes import Member
 from seqflock.errors import UserError
 from seqflock.formats.files.jsonl import assemble
 from seqflock.formats.files.reading import STDIN, stdin_as_file
+from seqflock.formats.segments import Record
 from seqflock.producers.feed import read_entries, to_records
 from seqflock.scores import score
 from seqflock.sequences import as_sequence, fill_gaps
 from seqflock.settings import ReadOptions, Settings
 from seqflock.stream.group import Group
-from seqflock.stream.records import Record
+from seqflock.stream.local import LocalRun
+from seqflock.stream.results import final_rows
 
 MOST_GROUPS = 4
 MOST_SAMPLED = 180  # Sequences for each method and group, shared equally among its clusters.

@@ -150,7 +150,7 @@ def as_recording(options: ReadOptions) -> ReadOptions:
 
 def _json_part(path: Path, options: ReadOptions) -> Part:
     refuse_unused(options, path)
-    return Part(str(path), bare(path).name, partial(jsonl.read_jsonl_events, path, options))  # type: ignore[attr-defined]
+    return Part(str(path), bare(path).name, partial(jsonl.read_jsonl_events, path, options))
 
 
 def _table_items(table: Table, place: str, options: ReadOptions) -> Iterator[Item]:

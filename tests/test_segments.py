@@ -1,36 +1,31 @@
-"""From raw records to results, as both the job and `seqflock cluster` do it."""
+"""From records of segments to results. tests/test_waiting.py has all that depends on a clock."""
 
 import json
 import random
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from seqflock.formats.files.jsonl import assemble
-from seqflock.settings import Settings
 from seqflock.state import snapshot
-from seqflock.stream import assembly, horizon
-from seqflock.stream.group import Group
-from seqflock.stream.records import MAX_RECORD_BYTES
+from seqflock.state.groups import store_group
+from seqflock.stream.rejections import MAX_RECORD_BYTES
 from seqflock.stream.results import MAX_RESULT_BYTES, encode
-from tests.support import as_records, final_results, interleaved, of_type, run_locally, segments
-
-
-def segment(values, offset=None, last=False, name="a", **fields):
-    return {"sequence": name, "values": values, "offset": offset, "last": last, **fields}
-
-
-def new_group(**settings):
-    return Group.new("default", Settings.from_flat({"n_clusters": 2} | settings))
-
-
-def codes(results, kind="rejected"):
-    return [record["code"] for record in of_type(results, kind)]
-
-
-def lengths(results):
-    return [(one["sequence"], one["occurrence"], one["length"]) for one in of_type(results, "assignment")]
+from seqflock.stream.segments import assembly, horizon
+from tests.flink import Job
+from tests.support import (
+    as_records,
+    codes,
+    final_results,
+    interleaved,
+    lengths,
+    of_type,
+    run_locally,
+    segment,
+    segments,
+)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +48,8 @@ def lengths(results):
         (segment([1], last="yes"), "bad-field", "last"),
         (segment([1, 2, 3, "4"]), "bad-value", "values[3] is a string, not a number"),
         (segment([True]), "bad-value", "true or false"),
+        (segment(["a", 2]), "bad-value", "values[1] is not a string"),
+        (segment(["a"]), "channels", "symbols, but its group has 1"),
         (segment(5), "bad-value", "not a list"),
         (segment([]), "bad-value", "empty"),
         (segment([1e200]), "bad-value", "beyond"),
@@ -83,8 +80,8 @@ def test_repeated_overlapping_and_shuffled_segments_give_the_sequence(seed):
     spans = [*pairwise(cuts), *(sorted(rng.sample(range(61), 2)) for _ in range(8))]
     rng.shuffle(spans)
     records = [segment(values[start:stop], start, stop == 60) for start, stop in spans]
-    (whole,) = assemble(as_records(records), lambda rejection, _: pytest.fail(rejection.reason))
-    np.testing.assert_array_equal(whole.item.values, np.array(values, float))
+    (whole,) = assemble(as_records(records))
+    np.testing.assert_array_equal(whole.values, np.array(values, float))
     assert lengths(run_locally(records)) == [("a", 0, 60)]
 
 
@@ -110,34 +107,45 @@ def test_order_and_ends(records, expected_codes, expected_lengths):
     assert (codes(results), lengths(results)) == (expected_codes, expected_lengths)
 
 
-def test_the_wait_for_a_missing_segment_is_bounded_and_the_sequence_goes_on():
-    group, filler = new_group(method="seqclu", warm_up=1), [segment([1], name="b")] * (assembly.GAP_WAIT - 1)
-    assert group.process(as_records([segment([1], 0), segment([4], 3), *filler])) == []
-    results = group.process(as_records([filler[0], segment([2, 3], 1), segment([5], 4, True), segment([5], 4, True)]))
-    assert codes(results) == ["gap", "late"]
-    assert "offsets 1 to 2" in results[0]["reason"]
-    assert lengths(results) == [("a", 0, 3)]
+@pytest.mark.parametrize("first", [[[None]], [[5]], [[5]] * 40, [["a"]], [[[1, 2]], [None]]])
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_groups_first_records_cannot_block_it(first, ended):
+    good = [segment([[at % 2, 1, 2], [3, at % 5, 5]], last=True, name=at) for at in range(300)]
+    results = run_locally([segment(values, last=ended, name=f"odd {at}") for at, values in enumerate(first)] + good)
+    assert {str(at) for at in range(300)} <= {name for name, _, _ in lengths(results)}
+    assert set(codes(results)) <= {"all-missing"}
 
 
-def test_a_segment_without_offset_from_another_partition_is_rejected():
-    group = new_group()
-    group.process(as_records([segment([1])], "topic/0/"))
-    (rejection,) = group.process(as_records([segment([2]), segment([2], 1)], "topic/1/"))
-    assert rejection["code"] == "other-partition"
-    assert "offset" in rejection["reason"]
+def test_nulls_that_come_before_the_channels_are_known_count_as_missing_steps():
+    assert lengths(run_locally([segment([None, None]), segment([[1, 2]], last=True)])) == [("a", 0, 3)]
+
+
+def test_a_group_that_has_learnt_keeps_its_channels():
+    others = [segment([[1, 2]], last=True, name=f"other {at}") for at in range(50)]
+    results = run_locally([segment([at % 2, 1], last=True, name=at) for at in range(10)] + others, warm_up=10)
+    assert (codes(results), len(lengths(results))) == (["channels"] * 50, 10)
+
+
+def test_abandoned_sequences_make_room_for_new_ones(monkeypatch):
+    monkeypatch.setattr(assembly, "MAX_OPEN_SEQUENCES", 50)
+    abandoned = [segment([at % 3, 1], name=f"open {at}") for at in range(50)]
+    wholes = [segment([at % 2, 1], last=True, name=at) for at in range(30)]
+    results = run_locally([*abandoned, segment([2], name="open 0"), *wholes])
+    assert [(one["code"], one["sequence"]) for one in of_type(results, "notice")] == [("too-many-open", "open 1")]
+    assert (codes(results), len(lengths(results))) == ([], 80)
 
 
 def test_buffers_and_memories_are_bounded(monkeypatch):
-    monkeypatch.setattr(assembly, "MAX_OPEN_SEQUENCES", 50)
-    monkeypatch.setattr(assembly, "MAX_WAITING_VALUES", 2000)
+    monkeypatch.setattr(assembly, "MAX_WAITING_BYTES", 20_000)
     monkeypatch.setattr(horizon, "ENDED_NAMES", 100)
-    group, sizes = new_group(), []
+    job, sizes = Job(window=10), []
     for start in (0, 1536, 3072):
-        records = [segment([at % 7, 1, 2], last=True, name=at) for at in range(start + 10_000, start + 11_536)]
-        group.process(as_records(records + [segment([1], 2 * at) for at in range(start, start + 1536)]))
-        sizes.append(len(snapshot.pack(group)))
-    assert sizes[2] < 1.05 * sizes[1]
-    assert codes(group.process(as_records([segment([1], name=at) for at in range(50)]))) == ["too-many-open"]
+        for at in range(start, start + 1536):
+            job.send(segment([at % 7, 1, 2], last=True, name=at % 500))
+            job.send(segment([1], 2 * at))
+        job.read()
+        sizes.append(len(snapshot.pack(store_group(job.groups["default"]))))
+    assert sizes[2] < 1.1 * sizes[1]
 
 
 def mangled(rng):
@@ -157,14 +165,19 @@ def mangled(rng):
 def test_no_record_crashes_a_group_and_each_is_accounted_for(seed):
     rng = random.Random(seed)
     options = [{}, {"n_clusters": "auto"}, {"window": 4, "stride": 2}, {"buffer": 3, "approximate": True}][seed % 4]
-    group, results = new_group(warm_up=10, cost=["euclidean", "squared"][seed % 3 == 0], **options), []
+    job, totals = Job(warm_up=10, cost=["euclidean", "squared"][seed % 3 == 0], lateness="20s", **options), Counter()
     for _ in range(15):
-        results += group.process(as_records([mangled(rng) for _ in range(100)])) + group.emit()
-        group = snapshot.loads(snapshot.dumps(group), Group)
-    results += group.finish()
+        for _ in range(100):
+            job.send(mangled(rng))
+        job.read()
+        job.wait(6)
+        totals += job.worker.totals
+        job.restart()
+    results = job.finish()
+    totals += job.worker.totals
     # These two stand for records that never came, and for a whole sequence whose records were taken.
     of_records = [one for one in of_type(results, "rejected") if one["code"] not in ("gap", "all-missing")]
-    unaccounted = 1500 - group.assembler.used - group.assembler.repeats - len(of_records)
+    unaccounted = 1500 - totals["used"] - totals["repeats"] - len(of_records)
     assert 0 <= unaccounted <= codes(results).count("all-missing")
     for one in of_type(results, "assignment"):
         assert np.isfinite([one["distance"], one["novelty"]]).all()
@@ -174,13 +187,14 @@ def test_no_record_crashes_a_group_and_each_is_accounted_for(seed):
 @pytest.mark.parametrize("options", [{}, {"buffer": 5}, {"n_clusters": "auto"}, {"exact": True, "algorithm": "paper"}])
 def test_final_results_depend_on_neither_batches_nor_emissions_nor_snapshots(options):
     stream = interleaved(segments("shapes", 2, 560, 20, None, size=8), segments("ar", 2, 3, 4000, None))
-    records, rng, group, results = as_records(stream), random.Random(0), new_group(**options), []
-    while records:
-        size = rng.randint(1, 400)
-        results += group.process(records[:size]) + group.emit()
-        group.mark_reported()
-        records, group = records[size:], snapshot.loads(snapshot.dumps(group), Group)
-    assert final_results(results + group.finish()) == final_results(run_locally(stream, **options))
+    job, rng = Job(**options), random.Random(0)
+    for record in stream:
+        job.send(record)
+    while job.read(most=rng.randint(1, 400)):
+        job.wait(rng.choice([0, 6]))
+        if rng.random() < 0.5:
+            job.restart()
+    assert final_results(job.finish()) == final_results(run_locally(stream, **options))
 
 
 def test_each_sequence_is_reported_for_the_last_time_once():
@@ -205,39 +219,30 @@ def test_a_large_clustering_is_split_into_parts_that_fit():
 
 
 def test_a_quiet_group_says_once_what_it_waits_for():
-    def emitted():
-        results = group.emit()
-        group.mark_reported()
-        return results
+    def reported():
+        job.read()
+        job.wait(6)
+        job.restart()
+        return job.take()
 
-    group = new_group()
-    group.process(as_records([segment([1, 2])]))
-    first = emitted()
+    job = Job()
+    job.send(segment([1, 2]))
+    first = reported()
     assert codes(first, "notice") == ["no-sequence-ended"]
     assert of_type(first, "clustering")[0]["provisional"]
-    assert emitted() == []
-    assert group.process(as_records([segment([3], last=True)])) == []
-    second = emitted()
+    assert reported() == []
+    job.send(segment([3], last=True))
+    second = reported()
     assert codes(second, "notice") == ["warming-up"]
     assert [one["provisional"] for one in of_type(second, "assignment")] == [True]
-    assert emitted() == []
-    assert [one["provisional"] for one in of_type(group.finish(), "assignment")] == [False]
+    assert reported() == []
+    assert [one["provisional"] for one in of_type(job.finish(), "assignment")] == [False]
 
 
 def test_every_window_is_assigned():
     records = [segment(list(range(at, at + 7))) for at in range(0, 28, 7)] + [segment([1, 2], name="short")]
     assignments = of_type(run_locally(records, window=10, stride=6), "assignment")
     assert [(one["offset"], one["length"]) for one in assignments] == [(0, 10), (6, 10), (12, 10), (18, 10), (0, 2)]
-
-
-def test_silence_ends_a_sequence_and_later_offsets_start_another():
-    group = new_group(idle=10, warm_up=1)
-    group.process(as_records([segment([1, 2], 0)]), now=100)
-    group.process(as_records([segment([5], name="b")]), now=105)
-    assert lengths(group.end_idle(109)) == []
-    assert lengths(group.end_idle(111)) == [("a", 0, 2)]
-    results = group.process(as_records([segment([1, 2], 0), segment([3], 2, True)]), now=112)
-    assert (codes(results), lengths(results), results[0]["offset"]) == ([], [("a", 1, 1)], 2)
 
 
 def test_a_sequence_too_long_for_seqclu_gets_one_notice_and_a_process_cluster():

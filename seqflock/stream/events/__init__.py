@@ -1,0 +1,1 @@
+"""From single readings to sequences, sessions and windows, by their own times."""

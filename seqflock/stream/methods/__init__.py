@@ -1,0 +1,1 @@
+"""The clustering methods behind one interface, and the results that they give."""

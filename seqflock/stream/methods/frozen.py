@@ -1,0 +1,100 @@
+"""Assigning a group's sequences with a process model that never changes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from seqflock.clustering.processes.named import NamedProcesses
+from seqflock.stream.columns import Coded
+from seqflock.stream.methods.clusterings import Member, Moment, clustering_records, latest_occurrences
+from seqflock.stream.methods.method import Heading, Observation, Outcome
+from seqflock.stream.results import Result
+from seqflock.stream.work import Identity, Work
+
+KEPT_VALUES = 2**15  # Of each sequence. Its cluster rests on these, its latest.
+STRETCH = 1024  # Samples between two looks at whether a source has changed.
+
+
+class Tail(Struct, eq=False):
+    identity: Identity
+    data: bytearray = bytearray()
+    samples: int = 0
+    time: int | None = None
+    is_reported: bool = True
+
+
+class FrozenProcesses:
+    def __init__(self, heading: Heading, named: NamedProcesses) -> None:
+        self.heading, self.named, self.model = heading, named, named.model
+        self._channels = named.channels or 1
+        self.tails: dict[int, Tail] = {}
+
+    @property
+    def suits(self) -> bool:
+        return self.model.suits
+
+    @property
+    def cluster_count(self) -> int:
+        return len(self.model.clustering().representatives)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(300 + len(tail.data) for tail in self.tails.values())
+
+    def learn(self, work: Work) -> Outcome:
+        outcome = Outcome([], [])
+        for key, identity in work.identities.items():
+            self.tails.setdefault(key, Tail(identity)).identity = identity
+        keys = Coded.of(np.repeat(work.keys, work.sizes).tolist())
+        order = keys.order()
+        times = None if work.times is None else np.repeat(work.times, work.sizes)[order]
+        for key, rows in keys.runs():
+            self._extend(self.tails[key], work.values[order[rows]], None if times is None else times[rows], outcome)
+        for end in work.ends:
+            tail = self.tails.pop(end.key)
+            if tail.samples:
+                moment = Moment(end.step, tail.time, self._representatives, ended=True, final=True)
+                outcome.results.extend(clustering_records(self.heading, self._members([tail]), moment))
+        return outcome
+
+    def report(self, step: int) -> list[Result]:
+        tails = [tail for tail in self.tails.values() if not tail.is_reported]
+        time = max((tail.time for tail in tails if tail.time is not None), default=None)
+        members = latest_occurrences(self._members(tails)) if tails else []
+        return clustering_records(self.heading, members, Moment(step, time, self._representatives))
+
+    def mark_reported(self) -> None:
+        for tail in self.tails.values():
+            tail.is_reported = True
+
+    def finish(self, step: int) -> Outcome:
+        return Outcome([], [])
+
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """A frozen model's numbers are those of its file."""
+
+    def _extend(self, tail: Tail, values: np.ndarray, times: np.ndarray | None, outcome: Outcome) -> None:
+        step_bytes, start = 8 * self._channels, 0
+        while start < len(values):
+            stop = min(start + STRETCH - tail.samples % STRETCH, len(values))
+            tail.data += values[start:stop].tobytes()
+            del tail.data[: -max(KEPT_VALUES // self._channels, STRETCH) * step_bytes]
+            tail.samples += stop - start
+            tail.time, tail.is_reported = None if times is None else int(times[stop - 1]), False
+            if tail.samples % STRETCH == 0:
+                ((cluster, _, fits),) = self.model.assign([self._values(tail)[-STRETCH:]])
+                outcome.observations.append(Observation(tail.identity.name, cluster if fits else None, tail.time))
+            start = stop
+
+    def _values(self, tail: Tail) -> np.ndarray:
+        return np.frombuffer(tail.data).reshape(-1, self._channels).copy()
+
+    def _members(self, tails: list[Tail]) -> list[Member]:
+        found = zip(tails, self.model.assign([self._values(tail) for tail in tails]), strict=True)
+        return [Member(tail.identity, cluster, novelty) for tail, (cluster, novelty, _) in found]
+
+    @cached_property
+    def _representatives(self) -> list[str | None]:
+        return [None if key is None else self.named.names[key] for key in self.model.clustering().representatives]
