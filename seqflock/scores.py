@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 MOST_CLASSES = 1000  # More labels than this are measurements or names, not classes.
 
@@ -25,6 +24,8 @@ def score(confusion: Confusion) -> Scores | None:
     clusters, classes = sorted({pair[0] for pair in known}), sorted({pair[1] for pair in known}, key=str)
     if not 2 <= len(classes) <= MOST_CLASSES:
         return None
+    from scipy.optimize import linear_sum_assignment  # Slow to load, and most runs have no labels.
+
     table = np.array([[known.get((cluster, label), 0) for label in classes] for cluster in clusters])
     rows, columns = linear_sum_assignment(table, maximize=True)
     order = [*columns, *(at for at in range(len(classes)) if at not in columns)]

@@ -7,28 +7,9 @@ from typing import Annotated
 
 import typer
 
-from seqflock.cli.options import Choices, Files, InOrder, Jars, Out, Seed, expanded
+from seqflock.cli.options import Choices, Files, InOrder, Out, Seed, expanded
 from seqflock.errors import UserError
-from seqflock.jobs.options import JobOptions
 from seqflock.settings import ReadOptions
-
-
-@expanded
-def demo(
-    *,
-    file: Annotated[Path | None, typer.Argument(help="A data set. Without one, streams are generated.")] = None,
-    choices: Choices,
-    reading: ReadOptions,
-    seed: Seed = 0,
-    parallelism: Annotated[int, typer.Option(help="Workers that share the groups.")] = 1,
-    out: Out = None,
-    jars: Jars = None,
-) -> None:
-    """Start Kafka and Flink, stream data through them, show the clusters, and stop everything."""
-    from seqflock.cli.demo import GENERATED_CLASSES, run_demo
-
-    options = JobOptions.checked({"bounded": True, "parallelism": parallelism})
-    run_demo(file, choices.settings(None if file else GENERATED_CLASSES), options, reading, seed, out, jars)
 
 
 @expanded
@@ -60,4 +41,4 @@ def cluster(
     deliver(results, out, summary=sys.stdout.isatty() or out is not None, settings=settings)
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "cluster": cluster}
+COMMANDS: dict[str, Callable[..., None]] = {"cluster": cluster}
