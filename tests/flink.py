@@ -81,7 +81,8 @@ class Job:
         if rows:
             places, positions, stamps, values = zip(*rows, strict=True)
             batch = RawBatch(Coded.of(places), np.array(positions), list(values), np.array(stamps))
-            for self.key, data in by_bucket(self.decoder.decode(batch, self.now)):
+            for key, data in by_bucket(self.decoder.decode(batch, self.now)):
+                self.key = key
                 self.results += self.worker.on_block(self.key, data, self)
         return bool(rows)
 
@@ -99,7 +100,8 @@ class Job:
 
     def finish(self):
         self.read()
-        for self.key in sorted(self.ends):
+        for key in sorted(self.ends):
+            self.key = key
             self.results += [record for batch in self.worker.on_end_of_input(self.key) for record in batch]
         return self.take()
 
