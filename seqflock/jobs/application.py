@@ -8,6 +8,7 @@ import dataclasses
 import logging
 import os
 import re
+import time
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -20,7 +21,10 @@ from seqflock.jobs.points import RestorePoint
 from seqflock.jobs.secrecy import secrets_hidden
 from seqflock.jobs.spec import JobSpec
 from seqflock.jobs.storage import Storage
+from seqflock.kafka.client import NoBrokerError
 from seqflock.kafka.transactions import transactions_of
+
+BROKER_SECONDS = 300
 
 logger = logging.getLogger("seqflock")
 
@@ -33,7 +37,7 @@ def run_application(spec: JobSpec) -> None:
     from seqflock.jobs import graph
 
     with secrets_hidden(spec), workarounds.java_errors_in_one_line():
-        checks.check_topics(spec)
+        _await_topics(spec)
         environment = StreamExecutionEnvironment.get_execution_environment()
         flink = workarounds.settings_of(environment) | flink_settings(spec.options.flink)
         folder = StateFolder(str(spec.options.state), flink)
@@ -70,6 +74,19 @@ def _check(spec: JobSpec) -> None:
             raise UserError(f"`{name}` is for `seqflock run`: leave it out in application mode")
     if "PYFLINK_GATEWAY_PORT" not in os.environ:
         raise UserError("Flink runs this command, as docs/deployment.md shows. To start a job from here, use `run`")
+
+
+def _await_topics(spec: JobSpec) -> None:
+    """An error here ends the application for good, and with it a job that Flink has just recovered."""
+    deadline = time.monotonic() + BROKER_SECONDS
+    while True:
+        try:
+            return checks.check_topics(spec)
+        except NoBrokerError as error:
+            if time.monotonic() > deadline:
+                raise
+            logger.warning("Waiting, as %s", error)
+            time.sleep(5)
 
 
 def _manifest(spec: JobSpec, folder: StateFolder) -> Manifest:

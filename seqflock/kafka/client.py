@@ -21,6 +21,10 @@ CONNECT_SECONDS = 5
 logging.getLogger("kafka").addHandler(logging.NullHandler())
 
 
+class NoBrokerError(UserError):
+    pass
+
+
 def patiently(request: Callable[[], Any]) -> Any:
     """A broker that has just started takes a moment to load its groups and transactions."""
     for _ in range(100):
@@ -146,6 +150,6 @@ class Kafka:
                 socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS / len(servers)),
             ):
                 return
-        raise UserError(
+        raise NoBrokerError(
             f"no broker answers at {self.topic.servers}: check the address, or start one with `seqflock broker`"
         )

@@ -36,7 +36,7 @@ def jars(bundle: str, folder: Path | None = None) -> list[Path]:
         progress = Progress(BarColumn(), MofNCompleteColumn(), console=console, transient=True)
         with FileLock(cache / ".lock"), progress:
             for coordinates in progress.track(missing):
-                _download(coordinates, PINS[bundle][coordinates], paths[coordinates])
+                fetch(coordinates, PINS[bundle][coordinates], cache)
     return list(paths.values())
 
 
@@ -60,10 +60,11 @@ def _maven_central() -> str:
     return JavaJarServer.MAVEN_CENTRAL_REPOSITORY
 
 
-def _download(coordinates: str, sha256: str, path: Path) -> None:
+def fetch(coordinates: str, sha256: str, folder: Path) -> Path:
     import requests
 
     group, artifact, version = coordinates.split(":")
+    path = folder / _file_name(coordinates)
     repository = (os.environ.get("SEQFLOCK_MAVEN_URL") or _maven_central()).rstrip("/")
     try:
         response = requests.get(
@@ -80,4 +81,4 @@ def _download(coordinates: str, sha256: str, path: Path) -> None:
         raise UserError(f"the download of {coordinates} does not match its pinned SHA-256 sum, so it was discarded")
     partial = path.with_suffix(".partial")
     partial.write_bytes(response.content)
-    partial.replace(path)
+    return partial.replace(path)

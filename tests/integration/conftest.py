@@ -1,5 +1,7 @@
 """One real Kafka for all tests: in a container where a Docker engine answers, and from its jars otherwise."""
 
+import os
+import shutil
 import uuid
 from contextlib import ExitStack, contextmanager
 
@@ -12,6 +14,7 @@ from seqflock.kafka.broker import local_broker
 from seqflock.kafka.java import LOOPBACK, free_port
 from seqflock.kafka.places import Topic
 from tests.integration.harness import Run, create_topic
+from tests.integration.servers import s3_server
 
 
 def docker_answers():
@@ -54,6 +57,15 @@ def kafka():
 
 
 @pytest.fixture
+def s3(tmp_path_factory):
+    """The variables that lead to a real S3 server on loopback, which has the bucket `bucket`."""
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on PATH, as an S3 server")
+    with s3_server(tmp_path_factory.mktemp("s3")) as variables:
+        yield variables
+
+
+@pytest.fixture
 def topic(kafka):
     return lambda partitions=1: create_topic(Topic(kafka, f"test-{uuid.uuid4().hex[:8]}"), partitions)
 
@@ -68,6 +80,16 @@ def start(tmp_path):
 @pytest.fixture(autouse=True)
 def quick_jvm(monkeypatch):
     monkeypatch.setenv("JVM_ARGS", "-XX:TieredStopAtLevel=1")
+
+
+@pytest.fixture(autouse=True)
+def no_cloud(monkeypatch):
+    """No test may find the developer's own cloud account, or ask for one."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
 
 
 def pytest_collection_modifyitems(items):

@@ -3,6 +3,7 @@ import ipaddress
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 import uuid
@@ -44,6 +45,11 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.2)
     return outcome
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def exposed_sockets(processes):

@@ -15,7 +15,7 @@ from seqflock.kafka.java import free_port
 from seqflock.kafka.places import Topic
 from seqflock.kafka.transactions import transactions_of
 from tests.integration.harness import PLAINTEXT, committed, exposed_sockets, mixed_stream, produce, wait_until
-from tests.integration.standalone import standalone_cluster
+from tests.integration.standalone import kill_a_busy_one, standalone_cluster
 from tests.support import final_results, run_locally, seqflock
 
 STREAM = mixed_stream(gestures=400)
@@ -61,14 +61,14 @@ def test_a_killed_worker_a_killed_job_and_a_stop_with_rescaling(topic, start, tm
 def test_two_jobs_on_a_cluster_that_loses_a_taskmanager(topic, start, tmp_path):
     source, sinks = topic(partitions=2), [topic(), topic()]
     produce(source, QUARTERS[0] + QUARTERS[1])
-    with standalone_cluster(tmp_path / "flink") as cluster:
+    with standalone_cluster(tmp_path / "flink") as (cluster, taskmanagers):
         runs = [(*command(source, sink, tmp_path / sink.name), "--cluster", cluster.address) for sink in sinks]
         jobs = [start(*run) for run in runs]
         for job, sink in zip(jobs, sinks, strict=True):
             job.until_assigned(sink, 500)
         assert exposed_sockets(cluster.family()) == []
         produce(source, QUARTERS[2])
-        cluster.kill_a_busy_taskmanager()
+        kill_a_busy_one(taskmanagers)
         produce(source, QUARTERS[3])
         wait_until(lambda: any("restarts" in job.output for job in jobs))
         for job, run, sink in zip(jobs, runs, sinks, strict=True):
