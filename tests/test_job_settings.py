@@ -18,7 +18,7 @@ from seqflock.jobs.spec import JobSpec
 from seqflock.kafka.client import Kafka
 from seqflock.kafka.places import parse_place
 from seqflock.kafka.security import Security
-from seqflock.settings import Settings
+from seqflock.settings import ReadOptions, Settings
 
 SECRET = "hunter2/secret+="
 JAVA = f"""\
@@ -122,6 +122,16 @@ def test_a_secret_that_flink_quotes_is_hidden(caplog):
 def test_no_option_is_ignored(inputs, options, message):
     with pytest.raises(UserError, match=message):
         checks.check_options(spec(inputs, "out", **options))
+
+
+@pytest.mark.parametrize(
+    ("reading", "message"), [({"group_column": "site"}, "without `id_column`"), ({"sheet": "a"}, "is for files")]
+)
+def test_no_column_option_is_ignored_on_a_topic(reading, message):
+    job = spec(["kafka://a:1/x"], "out")
+    job.reading = ReadOptions(**reading)
+    with pytest.raises(UserError, match=message):
+        checks.check_options(job)
 
 
 def test_from_takes_a_time_or_a_duration():

@@ -11,7 +11,9 @@ from seqflock.errors import UserError
 from seqflock.jobs.folder import CONTENTS
 from seqflock.jobs.spec import JobSpec
 from seqflock.kafka.security import Security
-from seqflock.settings import Framing
+from seqflock.settings import Framing, ReadOptions
+
+_FOR_FILES = ("layout", "decimal", "encoding", "sheet", "axes")
 
 logger = logging.getLogger("seqflock")
 
@@ -35,10 +37,21 @@ def check_options(spec: JobSpec) -> None:
         for option, given in for_topics.items():
             if given:
                 raise UserError(f"{option} is for topics, and the input is a file: leave it out")
+    else:
+        check_reading(spec.reading)
     if options.start == "committed" and not (options.consumer_group or spec.security.group):
         raise UserError("--from committed needs the --consumer-group whose offsets it means")
     if options.cluster and str(options.state).startswith("s3://") and not (spec.topics and spec.output_topic):
         raise UserError("on a cluster, files as input or output need a --state that is a shared folder, not S3")
+
+
+def check_reading(reading: ReadOptions) -> None:
+    """For records in a stream, which have fields but none of a file's layout."""
+    for name in reading.stated():
+        if name in _FOR_FILES:
+            raise UserError(f"`{name}` is for files, and the input is a stream of records: leave it out")
+        if not reading.id_column and name != "timezone":
+            raise UserError(f"`{name}` is for events, and without `id_column` the records are segments: set that too")
 
 
 def check_paths(spec: JobSpec, also_read: Sequence[Path | None] = ()) -> None:
@@ -46,8 +59,8 @@ def check_paths(spec: JobSpec, also_read: Sequence[Path | None] = ()) -> None:
     for path in spec.files:
         if str(path) != "-" and not path.exists():
             raise UserError(f"{path}: no such file")
-    schema = spec.framing.schema and Path(spec.framing.schema)
-    read = [Path("/dev/stdin") if str(path) == "-" else path for path in (*spec.files, *also_read, schema) if path]
+    named = [Path(name) for name in (spec.framing.schema, spec.options.model) if name]
+    read = [Path("/dev/stdin") if str(path) == "-" else path for path in (*spec.files, *also_read, *named) if path]
     output = spec.sink if isinstance(spec.sink, Path) else None
     if output:
         if str(output) == "-" or output.is_dir() or not output.parent.is_dir():

@@ -61,7 +61,7 @@ def job_settings(spec: JobSpec, manifest: Manifest, folder: StateFolder, point: 
 
 def state_settings(settings: Settings, python: str | None = None) -> dict[str, str]:
     """For any job that opens a job's state, be it that job or a helper."""
-    return operator_settings(settings) | {
+    return _batch_settings(settings) | {
         "pipeline.max-parallelism": str(MAX_PARALLELISM),
         "state.backend.type": "rocksdb",
         "state.backend.rocksdb.compression.per.level": "LZ4_COMPRESSION",  # Half of Snappy's time on the log.
@@ -69,12 +69,11 @@ def state_settings(settings: Settings, python: str | None = None) -> dict[str, s
     }
 
 
-def operator_settings(settings: Settings) -> dict[str, str]:
+def _batch_settings(settings: Settings) -> dict[str, str]:
     """A checkpoint waits for a batch, whose work grows with windows that overlap or are very short."""
-    window, stride = settings.stream.window, settings.stream.stride
-    rows = BATCH_ROWS
-    if window and isinstance(window, int) and isinstance(stride, int):
-        rows = max(BATCH_ROWS * (stride or window) // max(window, 100), 1)
+    window = settings.stream.window
+    shortness = min(window / 100, 1) if window and isinstance(window, int) else 1
+    rows = max(round(BATCH_ROWS * (1 - settings.stream.overlap) * shortness), 1)
     return {
         "python.fn-execution.bundle.size": str(rows),
         "python.fn-execution.bundle.time": "1000",

@@ -12,6 +12,7 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT  # That of the checkpoints. Only an upgrade raises it.
     id: str = msgspec.field(default_factory=lambda: f"seqflock-{uuid.uuid4().hex[:16]}")
     fixed: dict[str, Any]  # The settings that the stored state depends on.
+    model: str | None = None  # The digest of the model file that the job last started with.
     bounded: bool
     start: str | None = None  # What --from said.
     start_offsets: dict[str, dict[int, int]] = {}  # By topic and partition.

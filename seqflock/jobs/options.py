@@ -2,13 +2,17 @@
 
 import re
 from datetime import datetime
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
 
 from seqflock.errors import UserError
 from seqflock.settings import Checked, durations
+
+if TYPE_CHECKING:
+    from seqflock.state.models import FileStart
 
 MAX_PARALLELISM = 120  # Fixed for good, as stored state is split by it. Many parallelisms divide it evenly.
 RETAINED_CHECKPOINTS = 5
@@ -41,8 +45,10 @@ class JobOptions(Checked, kw_only=True, frozen=True):
     ] = 0.5
     log_every: Annotated[float, Meta(ge=1, description="Seconds between lines on the job's progress.")] = 30.0
     expire: Annotated[
-        str, Meta(description="Finish and forget a group that is silent for this duration. 0 is never.")
-    ] = "0"
+        durations.Duration, Meta(description="Finish and forget a group that is silent this long. 0 is never.")
+    ] = 0
+    model: Annotated[str | None, Meta(description="A model file, from which the groups start.")] = None
+    frozen: Annotated[bool, Meta(description="Assign with --model as it is, and learn nothing.")] = False
     cache_mb: Annotated[int, Meta(ge=1, description="Memory for each worker's live groups.")] = 1024
     cluster: Annotated[str | None, Meta(description="HOST:PORT of a Flink cluster's REST API.")] = None
     python: Annotated[str | None, Meta(description="The cluster's Python, if its path differs from this one's.")] = None
@@ -57,6 +63,8 @@ class JobOptions(Checked, kw_only=True, frozen=True):
             raise ValueError("--cluster needs --state: a folder at the same path on all of its machines, or in S3")
         if reserved := flink_settings(self.flink).keys() & set(_RESERVED_FLINK_SETTINGS):
             raise ValueError(f"--flink cannot set {min(reserved)}, as resuming depends on it")
+        if self.frozen and not self.model:
+            raise ValueError("--frozen needs the --model to assign with")
         self.start_time("UTC")
         self.expire_seconds()
 
@@ -79,7 +87,15 @@ class JobOptions(Checked, kw_only=True, frozen=True):
         return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
 
     def expire_seconds(self) -> float:
-        return durations.seconds(self.expire if self.expire[-1:].isalpha() else float(self.expire))
+        is_number = isinstance(self.expire, str) and self.expire[-1:].isdecimal()  # An option is always text.
+        return durations.seconds(float(self.expire) if is_number else self.expire)
+
+    def read_model(self) -> "FileStart | None":
+        if not self.model:
+            return None
+        from seqflock.state.models import read_start
+
+        return read_start(Path(self.model), self.frozen)
 
 
 def flink_settings(options: list[str]) -> dict[str, str]:

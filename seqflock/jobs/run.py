@@ -69,10 +69,15 @@ class Job(JobSpec):
         if self.options.fresh:
             self._abandon(folder)
         manifest = folder.read()
-        if manifest and (manifest.flink_job or manifest.checkpointed or folder.restore_points()):
-            self.adopt(manifest, folder)
-            return manifest
-        folder.clear()  # A job that never got as far as running.
+        if manifest:
+            try:
+                self.adopt(manifest, folder)
+                return manifest
+            except UserError:
+                running = any(job.id == manifest.flink_job for job in self._running_jobs())
+                if manifest.checkpointed or manifest.finished or running or folder.restore_points():
+                    raise
+            self._abandon(folder)  # It never reached a checkpoint, so there is nothing to fit.
         manifest = self.new_manifest()
         folder.write(manifest)
         return manifest

@@ -1,6 +1,7 @@
 """Keeping secrets out of what a job's command prints, even where Flink or a server quotes one."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,13 +10,16 @@ from seqflock.jobs.options import flink_settings
 from seqflock.jobs.spec import JobSpec
 from seqflock.kafka.security import is_secret
 
+_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "SEQFLOCK_REGISTRY_PASSWORD", "SEQFLOCK_REGISTRY_TOKEN")
+
 logger = logging.getLogger("seqflock")
 
 
 @contextmanager
 def secrets_hidden(spec: JobSpec) -> Iterator[None]:
     in_flink = [value for name, value in flink_settings(spec.options.flink).items() if value and is_secret(name)]
-    secrets = sorted(spec.security.secrets() + in_flink, key=len, reverse=True)
+    in_variables = [value for value in map(os.environ.get, _VARIABLES) if value]
+    secrets = sorted(spec.security.secrets() + in_flink + in_variables, key=len, reverse=True)
 
     def hidden(text: str) -> str:
         for secret in secrets:

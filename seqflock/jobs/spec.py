@@ -1,7 +1,7 @@
 """What a job is, however it is launched: its places and settings, checked against each other and its stored state."""
 
 import hashlib
-import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,8 +21,7 @@ from seqflock.settings import Framing, ReadOptions, Settings
 
 if TYPE_CHECKING:
     from seqflock.operators.plan import Plan
-
-logger = logging.getLogger("seqflock")
+    from seqflock.state.models import FileStart
 
 
 @dataclass
@@ -35,6 +34,7 @@ class JobSpec:
     reading: ReadOptions = field(default_factory=ReadOptions)
     jar_folder: Path | None = None
     framing: Framing = field(default_factory=Framing)
+    model: "FileStart | None" = None  # What `options.read_model()` gave. The settings include the model's.
 
     @property
     def inputs(self) -> list[Place]:
@@ -61,6 +61,7 @@ class JobSpec:
 
     def new_manifest(self) -> Manifest:
         manifest = Manifest(fixed=self._fixed(), bounded=self.bounded, start=self.options.start)
+        manifest.model = self.model.digest if self.model else None
         manifest.start_offsets = {kafka.topic.name: self._start_offsets(kafka, manifest) for kafka in self.topics}
         if sink := self.output_topic:
             manifest.output_offsets = sink.offsets(latest=True)
@@ -86,10 +87,13 @@ class JobSpec:
         if manifest.finished:
             raise UserError(f"the job in {folder} reached the end of its input: use another --state, {way_out}")
         self.settings = upgrade.adjusted_settings(self.settings, manifest)
+        model, fixed = self.model.digest if self.model else None, self._fixed()
+        # Another model file may bring other settings. The workers check those against the state itself.
+        free = self.settings.fixed() if model != manifest.model else {}
         changes = [
             f"{'k (n_clusters)' if name == 'n_clusters' else name} is {value}, but was {manifest.fixed[name]}"
-            for name, value in self._fixed().items()
-            if manifest.fixed.get(name, value) != value
+            for name, value in fixed.items()
+            if manifest.fixed.get(name, value) != value and name not in free
         ]
         if manifest.bounded and not self.bounded:
             changes.append("bounded is False, but was True")
@@ -97,12 +101,19 @@ class JobSpec:
             raise UserError(f"the state in {folder} does not fit: {'; '.join(changes)}. Restore that, {way_out}")
         if self.options.start not in (manifest.start or self.options.start, "earliest"):
             raise UserError(f"the job in {folder} goes on from where it stopped: leave out --from, {way_out}")
+        manifest.fixed |= {name: fixed[name] for name in free}
+        manifest.model = model
 
     def _fixed(self) -> dict[str, Any]:
         """A broker may move, and an output file too. The topics and the input files may not."""
-        fixed = self.settings.flat()
-        if fixed["seeds"]:
-            fixed["seeds"] = hashlib.sha256(msgspec.json.encode(fixed["seeds"])).hexdigest()[:16]
+        fixed = self.settings.fixed()
+        for name, value in fixed.items():
+            if name.endswith("seeds") and value:
+                fixed[name] = hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]
+        if self.files:  # They are read once, before the first run.
+            fixed |= msgspec.structs.asdict(self.reading)
+        else:
+            fixed["each record"] = "an event" if self.reading.id_column else "a segment"
         names = [path.name for path in self.files] or sorted(place.name for place in self.inputs)
         fixed["input"] = f"{'file' if self.files else 'topic'} {', '.join(names)}"
         fixed["output"] = f"topic {self.sink.name}" if isinstance(self.sink, Topic) else "a file"
@@ -113,9 +124,18 @@ class JobSpec:
         for kafka in self.topics:
             kafka.commit_offsets(self.consumer_group(manifest), manifest.start_offsets[kafka.topic.name])
 
+    def _lend_registry_login(self) -> None:
+        """Confluent's file of properties may hold the login for its schema registry, whose client reads variables."""
+        login, url = self.security.registry_login, self.security.registry_url
+        is_for_ours = self.framing.schema_registry and (not url or url.rstrip("/") in self.framing.registry_urls)
+        variables = [f"SEQFLOCK_REGISTRY_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN")]
+        if login and is_for_ours and not any(map(os.environ.get, variables)):
+            os.environ.update(zip(variables, login.split(":", 1), strict=False))
+
     def plan(self, manifest: Manifest) -> "Plan":
         from seqflock.operators.plan import Plan
 
+        self._lend_registry_login()
         return Plan(
             settings=self.settings,
             reading=self.reading,
@@ -127,6 +147,8 @@ class JobSpec:
             expire=self.options.expire_seconds(),
             cache_mb=self.options.cache_mb,
             as_text=isinstance(self.sink, Path),
+            model=self.model.data if self.model else None,
+            frozen=self.options.frozen,
             spooled=bool(self.files),
             consumer_group=self.consumer_group(manifest) if self.topics else None,
         )

@@ -67,7 +67,8 @@ def flink_jvm(scratch: Path, log: Path, plugins: Sequence[Path] = (), options: S
     from pyflink import java_gateway
     from pyflink import pyflink_gateway_server as launcher
 
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SEQFLOCK_KAFKA_")}
+    logins = ("SEQFLOCK_KAFKA_", "SEQFLOCK_REGISTRY_")  # They travel inside the job.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(logins)}
     port_file = scratch / "gateway-port"
     environment |= {"_PYFLINK_CONN_INFO_PATH": str(port_file), "FLINK_LOG_DIR": str(scratch), "TMPDIR": str(scratch)}
     if plugins:

@@ -11,7 +11,7 @@ from seqflock.errors import UserError
 from seqflock.jobs.options import JobOptions, flink_settings
 from seqflock.kafka.places import parse_place
 from seqflock.kafka.security import Security
-from seqflock.settings import ReadOptions
+from seqflock.settings import Framing, ReadOptions
 
 Inputs = Annotated[list[str], typer.Option(help="kafka://HOST:PORT/TOPIC or a path. Can be repeated.")]
 Output = Annotated[str, typer.Option(help="kafka://HOST:PORT/TOPIC or a file.")]
@@ -38,6 +38,7 @@ def run(
     choices: Choices,
     options: JobOptions,
     reading: ReadOptions,
+    framing: Framing,
     kafka_config: KafkaConfig = None,
     kafka_property: KafkaProperties = None,
     jars: Jars = None,
@@ -46,10 +47,14 @@ def run(
     from seqflock.jobs.run import Job
 
     security = Security.load(kafka_config, kafka_property or [])
-    job = Job(list(map(parse_place, input)), parse_place(output), choices.settings(), options, security, reading, jars)
+    inputs, model = list(map(parse_place, input)), options.read_model()
+    settings = choices.settings(model=model.settings if model else None)
+    job = Job(inputs, parse_place(output), settings, options, security, reading, jars, framing, model)
     if kafka_property and not (job.topics or job.output_topic):
         raise UserError("--kafka-property is for topics, and this job has only files: leave it out")
-    if not job.run(also_read=[choices.seeds, kafka_config]) and not options.state:
+    if job.files:
+        choices.note_clockless()
+    if not job.run(also_read=[*choices.files, kafka_config]) and not options.state:
         raise KeyboardInterrupt
 
 
@@ -62,6 +67,7 @@ def application(
     choices: Choices,
     options: JobOptions,
     reading: ReadOptions,
+    framing: Framing,
     kafka_config: KafkaConfig = None,
     kafka_property: KafkaProperties = None,
 ) -> None:
@@ -70,8 +76,9 @@ def application(
     from seqflock.jobs.spec import JobSpec
 
     security = Security.load(kafka_config, kafka_property or [])
-    inputs = list(map(parse_place, input))
-    run_application(JobSpec(inputs, parse_place(output), choices.settings(), options, security, reading))
+    inputs, model = list(map(parse_place, input)), options.read_model()
+    settings = choices.settings(model=model.settings if model else None)
+    run_application(JobSpec(inputs, parse_place(output), settings, options, security, reading, None, framing, model))
 
 
 @expanded
