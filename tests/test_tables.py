@@ -170,6 +170,10 @@ def test_years_and_spreadsheet_serials_are_dates(write):
     assert times(write("Date,v\n45364.5,2\n45365,1\n")) == ["2024-03-13T12:00", "2024-03-14"]
 
 
+def test_a_date_that_nanoseconds_cannot_hold_is_refused(write):
+    assert proposed(write("date,v\n1659-01-01,1\n1700-01-01,2\n")) == {"time_column": "none"}
+
+
 def test_times_are_instants_when_clocks_go_back(write):
     clock = ["01:30", "02:00", "02:30", "02:00", "02:30", "03:00"]
     offsets = ["+02:00"] * 3 + ["+01:00"] * 3
@@ -233,7 +237,12 @@ READINGS = noise(40)
             {"id_column": "rig"},
             ["0", "1"],
         ),
-        (table("rig,t,v", [(at // 20, at, v) for at, v in enumerate(READINGS)]), {}, {"id_column": "rig"}, ["0", "1"]),
+        (
+            table("rig,t,v", [(1 + at // 20, at, v) for at, v in enumerate(READINGS)]),
+            {},
+            {"id_column": "rig"},
+            ["1", "2"],
+        ),
         ("rig,n,v\n1,1,5\n1,2,3\n2,1,50\n2,2,70\n", {}, {"id_column": "rig", "time_column": "n"}, ["1", "2"]),
         (table("id,t,n,v", [("a", at, 5 * at, v) for at, v in enumerate(READINGS)]), {}, {"value_columns": "v"}, ["a"]),
         (
@@ -326,6 +335,9 @@ def test_a_sequence_in_each_column_groups_and_symbols(write):
     ("text", "expected"),
     [
         ("date,00:00,12:00\n2026-03-02,1,2\n2026-03-03,3,4\n", {"2026-03-02": [1, 2], "2026-03-03": [3, 4]}),
+        ("unit,0,1,2\n7,5,6,4\n9,3,2,8\n", {"7": [5, 6, 4], "9": [3, 2, 8]}),
+        ("unit,2020-01-01,2020-01-02\n7,5,6\n9,3,2\n", {"7": [5, 6], "9": [3, 2]}),
+        ("year,v\n1700,2\n1659,1\n", {"data": [1, 2]}),
         ("meter,date,00:00,12:00\nm,2026-03-02,1,2\n", {"m/2026-03-02": [1, 2]}),
         ("Country,Code,1960,1961,1962\nAruba,ABW,,2,3\nB,BBB,9,8,7\n", {"Aruba": [None, 2, 3], "B": [9, 8, 7]}),
         (

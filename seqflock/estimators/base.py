@@ -42,7 +42,7 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
 
     def predict_table(self, X: Any, **reading: Any) -> Any:
         """`predict` as a table with a row for each sequence: polars for polars, Arrow for Arrow, and else pandas."""
-        _, items = read_collection(X, ReadOptions.from_keywords(reading), self.channels_first)
+        _, items = self._items(X, reading)
         return results_table(items, self._verdicts(items), X)
 
     def _verdicts(self, items: list[Item]) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
 
     def _collection(self, X: Any, channels: int | None, **reading: Any) -> tuple[list[str] | None, list[np.ndarray]]:
         """The names, if X has any, and the sequences without their padding."""
-        named, items = read_collection(X, ReadOptions.from_keywords(reading), self.channels_first)
+        named, items = self._items(X, reading)
         from_arrays = not is_table(X) and all(item.channels is None and item.values.ndim == 2 for item in items)
         if from_arrays and not self.channels_first and channels != items[0].values.shape[1]:
             check_axes([item.values for item in items])
@@ -85,6 +85,9 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
     ) -> tuple[list[str] | None, list[np.ndarray]]:
         names, arrays = self._collection(X, channels, **reading)
         return names, [fill_gaps(array) for array in arrays]
+
+    def _items(self, X: Any, reading: dict[str, Any]) -> tuple[bool, list[Item]]:
+        return read_collection(X, ReadOptions.from_keywords(reading), self.channels_first, self._channel_names or ())
 
     def _as_numbers(self, items: list[Item], channels: int | None) -> list[np.ndarray]:
         """(time, channel) arrays, with the channels in the model's order and symbols as their codes."""

@@ -23,12 +23,14 @@ def is_table(value: Any) -> bool:
     return is_frame or getattr(getattr(value, "index", None), "nlevels", 1) > 1
 
 
-def read_collection(X: Any, options: ReadOptions, channels_first: bool) -> tuple[bool, list[Item]]:
+def read_collection(
+    X: Any, options: ReadOptions, channels_first: bool, known: Sequence[str]
+) -> tuple[bool, list[Item]]:
     """Whether the sequences have names of their own, and the sequences: (time, channel) numbers, or symbols."""
     if is_table(X):
         from seqflock.formats.files.tables import read_frame
 
-        return True, _of_one_group([_shaped(item) for item in read_frame(X, options)], options)
+        return True, _of_one_group([_shaped(item) for item in read_frame(X, options, known)], options)
     if isinstance(X, str | bytes) or not isinstance(X, Iterable):
         raise UserError(f"expected a list of sequences, one stacked array or a table, not {type(X).__name__}")
     entries = list(X.values() if isinstance(X, Mapping) else X)
@@ -42,7 +44,7 @@ def read_collection(X: Any, options: ReadOptions, channels_first: bool) -> tuple
             entries = [entry._replace(name=name) for name, entry in zip(names, entries, strict=True)]
         return True, [_shaped(entry) for entry in entries]
     if all(map(is_table, entries)) and not channels_first:
-        items = _read_frames(names, entries, options)
+        items = _read_frames(names, entries, options, known)
         return isinstance(X, Mapping) or len(items) != len(entries), _of_one_group(items, options)
     refuse_unused(options, "arrays")
     items = [read_sequence(values, channels_first, name) for name, values in zip(names, entries, strict=True)]
@@ -52,8 +54,8 @@ def read_collection(X: Any, options: ReadOptions, channels_first: bool) -> tuple
 def read_sequence(values: Any, channels_first: bool, name: str = "") -> Item:
     if isinstance(values, Item):
         return _shaped(values)
-    if is_table(values) and not channels_first:
-        first, *others = _read_frames([name or "0"], [values], ReadOptions())
+    if is_table(values) and not channels_first:  # One segment is too little to doubt its channels or values by.
+        first, *others = _read_frames([name or "0"], [values], ReadOptions(missing="none"), None)
         if others:
             raise UserError(f"expected one sequence, but the table holds {len(others) + 1}: pass it to partial_fit")
         return first
@@ -88,12 +90,12 @@ def check_axes(arrays: Sequence[np.ndarray]) -> None:
         )
 
 
-def _read_frames(names: list[str], frames: list[Any], options: ReadOptions) -> list[Item]:
-    if not options.stated() and all(map(_is_plain_array, frames)):
+def _read_frames(names: list[str], frames: list[Any], options: ReadOptions, known: Sequence[str] | None) -> list[Item]:
+    if (known is None or not options.stated()) and all(map(_is_plain_array, frames)):
         return [Item(name, as_sequence(frame)) for name, frame in zip(names, frames, strict=True)]
     from seqflock.formats.files.tables import read_frames
 
-    return [_shaped(item) for item in read_frames(dict(zip(names, frames, strict=True)), options)]
+    return [_shaped(item) for item in read_frames(dict(zip(names, frames, strict=True)), options, known)]
 
 
 def _is_plain_array(frame: Any) -> bool:

@@ -160,7 +160,7 @@ class _Search:
         texts = self.named(ROLE_NAMES["id"]) + self.of_kind("text")
         unique = [at for at in texts if len(set(self.table.cells(at)) - {""}) == len(self.table.head)]
         dates = self.of_kind("date")[:1] if not unique or CLOCK.fullmatch(self.keys[steps[0]]) else []
-        self.give("id", sorted({*(unique[:1] or texts), *dates}))
+        self.give("id", sorted({*(unique[:1] or texts), *dates}) or self.row_keys())
         return Columns("wide", **self.roles | {"values": steps})  # type: ignore[arg-type]
 
     def find_time(self) -> None:
@@ -211,6 +211,15 @@ class _Search:
                 self.give("id", telling)
                 self.free = [at for at in self.free if at not in texts]
         self.settle("id", texts)
+        if not self.roles.get("time") and len(self.free) > 3 and self.table.has_header:
+            first, *rest = (bool(names.TIME_STEP.fullmatch(self.keys[at])) for at in self.free)
+            self.give("id", self.row_keys() if all(rest) and not first else [])
+
+    def row_keys(self) -> list[int]:
+        """The first column, if it has a name and a different whole number in each row."""
+        cells = self.table.cells(0)
+        named = 0 in self.free and not names.NO_READING.fullmatch(self.keys[0])
+        return [0] if named and all(map(str.isdigit, cells)) and len(set(cells)) == len(cells) else []
 
     def find_values(self) -> None:
         self.free = [at for at in self.free if not names.NO_READING.fullmatch(self.keys[at])]

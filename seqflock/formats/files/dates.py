@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from seqflock.errors import UserError
 
 UNREAD = np.iinfo(np.int64).min
+FIRST_YEAR = 1690  # Nanoseconds reach a little further, which leaves room for windows.
+LAST_YEAR = 2250
 
 _DAYS = [
     *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"), ("%Y", "%m", "%d"))),
@@ -25,7 +27,7 @@ _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%S,%f", "%I:%M:%S %p", "%I
 _CLOCKS += [f"{clock}{mark}%z" for clock in _CLOCKS[:3] for mark in ("", " ")]
 _CLOCK_PART = re.compile(r",?[ T]\s*\d+:\d\d.*")
 _HAS_OFFSET = r":\d\d([.,]\d+)? ?([-+]\d\d(:?\d\d)?|[A-Z][A-Z]{2,3}|Z|\w+/[\w/]+)$"
-_LATEST_MICROSECOND = np.iinfo(np.int64).max // 1000
+_MICROSECONDS = [np.datetime64(str(year), "us").astype(np.int64) for year in (FIRST_YEAR, LAST_YEAR + 1)]
 
 _ISO = r"""coalesce(
     case when regexp_matches(cell, '^\d{4}') then
@@ -59,7 +61,7 @@ def with_clocks(days: Iterable[str]) -> list[str]:
 
 def parse(cells: pa.Array, formats: list[str] | None) -> tuple[np.ndarray, np.ndarray]:
     """Nanoseconds, or UNREAD; and which cells have no offset, and were read as UTC. Without formats, as ISO 8601."""
-    if formats is None:
+    if formats is None and _within_range(cells):
         with_offset = bool(re.search(_HAS_OFFSET, cells[0].as_py()))
         try:
             stamps = cells.cast(pa.timestamp("ns", "UTC" if with_offset else None))
@@ -72,10 +74,16 @@ def parse(cells: pa.Array, formats: list[str] | None) -> tuple[np.ndarray, np.nd
         micros = _query(_ISO, texts, [*with_clocks(day for day in _DAYS if day.startswith("%Y")), "%Y%m%dT%H%M%S"])
     else:
         micros = _query("epoch_us(try_strptime(cell, $1)::timestamptz)", texts, formats)
-    read = (micros != UNREAD) & (np.abs(micros) < _LATEST_MICROSECOND)
+    read = (micros >= _MICROSECONDS[0]) & (micros < _MICROSECONDS[1])
     local = ~pc.match_substring_regex(texts, _HAS_OFFSET).to_numpy(zero_copy_only=False)
     codes = distinct.indices.to_numpy()
     return np.where(read, micros * 1000, UNREAD)[codes], local[codes]
+
+
+def _within_range(cells: pa.Array) -> bool:
+    """Arrow wraps a year that nanoseconds cannot hold, without a word."""
+    ends = pc.min_max(cells).as_py()
+    return ends["min"] >= str(FIRST_YEAR) and ends["max"] < str(LAST_YEAR + 1)
 
 
 def _query(expression: str, cells: pa.Array, formats: list[str]) -> np.ndarray:

@@ -77,22 +77,32 @@ def _from_pandas(frame: Any) -> tuple[pa.Table, dict[str, list[int]]]:
         levels = []
     levels = [level for level in levels if level.name is None or level.name not in list(frame.columns)]
     arrays = [_as_array(column) for column in [*levels, *(frame.iloc[:, at] for at in range(frame.shape[1]))]]
-    timelike = [
-        at
-        for at, level in enumerate(levels)
-        if pa.types.is_temporal(arrays[at].type) or ROLE_NAMES["time"].fullmatch(str(level.name).lower())
-    ]
-    names = [level.name or ("time" if at in timelike else "id") for at, level in enumerate(levels)]
-    roles = {}
-    if len(levels) > 1:
+    if len(levels) == 1:
+        names = [
+            levels[0].name
+            or ("id" if levels[0].dtype.kind == "O" and not pa.types.is_temporal(arrays[0].type) else "time")
+        ]
+    else:
         names = [level.name or f"level_{at}" for at, level in enumerate(levels)]
-        has_time = any(ROLE_NAMES["time"].fullmatch(str(name).lower()) for name in frame.columns)
-        time = timelike[-1:] or ([] if has_time or levels[-1].dtype.kind == "O" else [len(levels) - 1])
-        if time and not any(_is_list(array.type) for array in arrays):
-            roles["time"] = time
-        roles["id"] = [at for at in range(len(levels)) if at not in roles.get("time", [])]
     names += ["/".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
-    return pa.table(arrays, list(map(str, names))), roles
+    table = pa.table(arrays, list(map(str, names)))
+    return table, _index_roles(table, len(levels)) if len(levels) > 1 else {}
+
+
+def _index_roles(table: pa.Table, levels: int) -> dict[str, list[int]]:
+    """The time is the level that looks like it, or else the last. The others, but for a label, are the id."""
+
+    def named(role: str, columns: range) -> list[int]:
+        return [at for at in columns if ROLE_NAMES[role].fullmatch(table.column_names[at].lower())]
+
+    types = table.schema.types
+    index = range(levels)
+    time = [at for at in index if pa.types.is_temporal(types[at])] or named("time", index)
+    last_counts = pa.types.is_integer(types[levels - 1]) or pa.types.is_floating(types[levels - 1])
+    if not time and last_counts and levels - 1 not in named("id", index) + named("label", index):
+        time = [] if named("time", range(levels, len(types))) else [levels - 1]
+    time = [] if any(map(_is_list, types)) else time[-1:]
+    return {"time": time, "id": [at for at in index if at not in time + named("label", index)]}
 
 
 def _as_array(cells: Any) -> pa.Array:

@@ -148,11 +148,9 @@ def check_channels(
 ) -> None:
     """Columns of numbers are taken for channels unless the user lists those. The first rows may say otherwise."""
     part = sources.parts[0]
-    if options.value_columns or not part.table or part.table.columns.layout != "long":
+    if not part.table or not part.table.guessed_channels:
         return
     table, columns = part.table.table, part.table.columns
-    if columns.channel or columns.symbol:
-        return
     rows = sample.take(np.lexsort((sample.times, sample.sources)))
     within = rows.sources[1:] == rows.sources[:-1]
     longest = np.bincount(rows.sources).max()
@@ -202,7 +200,8 @@ def _fault(values: np.ndarray, steps: np.ndarray, ticks: np.ndarray | None, one_
             return "only counts up"
     if not steps.any() and np.ptp(values) > 0:
         return "is constant within each sequence"
-    return "is constant by blocks" if one_sequence and _is_in_blocks(values, FEWEST_STEPS) else None
+    is_switch = np.isin(values, (0, 1)).all()
+    return "is constant by blocks" if one_sequence and not is_switch and _is_in_blocks(values, FEWEST_STEPS) else None
 
 
 def _is_in_blocks(values: np.ndarray, shortest: int) -> bool:

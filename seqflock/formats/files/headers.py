@@ -68,6 +68,9 @@ def _without_title(head: Head) -> Head:
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     cells = [cell.strip().lower() for cell in row]
     counting = [cell for cell in cells if cell]
+    counting = (
+        counting[1:] if counting and kind_of(counting[0]) == "text" and _kind_below(below, 0) == "number" else counting
+    )
     if len(counting) > 2 and counting == [str(number) for number in range(len(counting))]:
         return True
     kinds = [kind_of(cell) for cell in cells]

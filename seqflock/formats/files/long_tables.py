@@ -1,16 +1,16 @@
 """A table with one time step in each row, as events in the file's order."""
 
 from collections.abc import Hashable, Iterator
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seqflock.errors import UserError
 from seqflock.formats.files.cells import as_label, as_name, stated_missing, unit_of
 from seqflock.formats.files.columns import Columns
 from seqflock.formats.files.rows import by_code
-from seqflock.formats.files.table import BadCell, Chunk, Table, coded, numbers_of, paired
+from seqflock.formats.files.table import BadCell, Chunk, Table, as_text, coded, numbers_of, paired
 from seqflock.formats.files.times import Clock
 from seqflock.formats.files.usage import refuse_unused
 from seqflock.sequences import MAX_MAGNITUDE
@@ -29,6 +29,7 @@ class LongTable:
         self.clock = Clock(table, columns.time, options) if columns.time else None
         self.channels = _numbered_if_repeated([table.names[at] for at in columns.values or columns.symbol])
         self.has_named_channels = table.has_header and columns.layout != "columns" and not columns.channel
+        self.guessed_channels = self.has_named_channels and not (options.value_columns or columns.symbol)
         if columns.layout == "columns":
             self.channels = ["value"]
         style = table.number_style(columns.values, options)
@@ -42,22 +43,20 @@ class LongTable:
         self._counts = {}
         if self.clock:
             self.clock.rewind()
+        ids = _Ids(self.table, self.columns)
         for chunk in self.table.chunks():
             try:
-                events = self._events(chunk)
+                events = self._events(chunk, ids)
             except BadCell as error:
                 raise UserError(f"{self.table.position_word} {chunk.positions[error.row]}: {error}") from None
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
                 raise UserError(f"a column has values that cannot be used: {error}") from None
             yield self._one_for_each_column(events) if self.columns.layout == "columns" else events
 
-    def _events(self, chunk: Chunk) -> Events:
+    def _events(self, chunk: Chunk, ids: "_Ids") -> Events:
         count = len(chunk.positions)
         columns = self.columns
-        names = self._names(chunk)
-        groups = Coded.constant(DEFAULT_GROUP, count)
-        if columns.group:
-            groups = coded(chunk.columns[columns.group[0]], lambda cell: as_name(cell) or DEFAULT_GROUP)
+        names, groups = ids.of(chunk)
         channel = self._filled(chunk, columns.channel[0]) if columns.channel else Coded.constant("", count)
         symbols, values = self._symbols(chunk) if columns.symbol else (None, self._readings(chunk))
         channels = self.channels
@@ -83,13 +82,6 @@ class LongTable:
             labels=coded(chunk.columns[columns.label[0]], as_label) if columns.label else None,
             timed=self.clock is not None,
         )
-
-    def _names(self, chunk: Chunk) -> Coded:
-        if len(self.columns.id) == 1:
-            return self._filled(chunk, self.columns.id[0])
-        parts = [coded(chunk.columns[at], as_name) for at in self.columns.id]
-        joined = reduce(lambda left, right: paired(left, right, "{}/{}".format), parts) if parts else None
-        return joined or Coded.constant("", len(chunk.positions))
 
     def _filled(self, chunk: Chunk, at: int) -> Coded:
         def name(cell: str) -> str:
@@ -148,6 +140,38 @@ class LongTable:
             labels=events.labels and events.labels.take(rows),
             timed=events.timed,
         )
+
+
+class _Ids:
+    """Numbers the sources of a table across its chunks, so that Python sees each only once, however many there are."""
+
+    _BETWEEN = "\x1f"
+
+    def __init__(self, table: Table, columns: Columns) -> None:
+        self._table = table
+        self._columns = columns
+        self._seen = pa.array([], pa.string())  # The cells of each source, joined.
+        self._names: list[str] = []
+        self._groups: list[str] = []
+
+    def of(self, chunk: Chunk) -> tuple[Coded, Coded]:
+        """The names and the groups. They share their codes, and their lists only ever grow."""
+        cells = [as_text(chunk.columns[at]).cast(pa.string()) for at in self._columns.id + self._columns.group]
+        if not cells:
+            cells = [pa.repeat("", len(chunk.positions))]
+        keys = pc.binary_join_element_wise(*cells, self._BETWEEN) if len(cells) > 1 else cells[0]
+        encoded = pa.concat_arrays([self._seen, keys]).dictionary_encode()
+        codes = encoded.indices.to_numpy()[len(self._seen) :]
+        for key in encoded.dictionary[len(self._seen) :].to_pylist():
+            parts = [as_name(cell) for cell in key.split(self._BETWEEN, len(cells) - 1)]
+            id_parts = parts[: len(self._columns.id)]
+            if id_parts and not any(id_parts):
+                row = int((codes == len(self._names)).argmax())
+                raise BadCell(row, f"the row has no {self._table.joined(self._columns.id)!r}")
+            self._groups.append((parts[-1] if self._columns.group else "") or DEFAULT_GROUP)
+            self._names.append("/".join(id_parts))
+        self._seen = encoded.dictionary
+        return Coded(self._names, codes), Coded(self._groups, codes)
 
 
 def _pair(first: Hashable, second: Hashable) -> Hashable:

@@ -17,7 +17,6 @@ from seqflock.formats.files.opening import NoRows, blaming
 from seqflock.formats.files.repeats import settle
 from seqflock.formats.files.rows import BATCH_ROWS, SOURCE, TIME, Rows, Sorter, ahead, starts_of
 from seqflock.formats.files.sources import Part, Sources
-from seqflock.formats.files.table import paired
 from seqflock.formats.files.times import UnitTooLarge
 from seqflock.settings import ReadOptions
 from seqflock.stream.columns import DEFAULT_GROUP, MAX_CHANNELS, MAX_NAME_LENGTH, Coded, Events
@@ -155,9 +154,7 @@ class Recordings:
         rows = Rows.blank(len(events.times), len(self._columns))
         rows.times[:] = events.times
         rows.positions[:] = events.positions
-        rows.sources[:] = self._sources.note(
-            index, paired(events.names, events.groups, lambda *both: both), events.times
-        )
+        rows.sources[:] = self._sources.note(index, events)
         labels = events.labels or Coded.constant(None, len(rows))
         rows.labels[:] = _numbered([part.label if one is None else one for one in labels.values], self._labels)[
             labels.codes

@@ -10,6 +10,7 @@ import numpy as np
 from seqflock.formats.files.cells import as_name
 from seqflock.formats.files.long_tables import LongTable
 from seqflock.formats.files.rows import by_code
+from seqflock.formats.files.table import paired
 from seqflock.settings import ReadOptions
 from seqflock.stream.columns import Coded, Events
 
@@ -42,22 +43,40 @@ class Sources:
         self._spans = np.empty((0, 3), np.int64)  # Each source's earliest and latest time, and that of its last row.
         self.always_rise = True  # Then no sequence has a time twice.
         self.steps_back = 0
+        self._listed: list[str] = []
+        self._of_listed = np.empty(0, np.int64)
 
-    def note(self, part: int, keys: Coded, times: np.ndarray) -> np.ndarray:
-        """The source of each row, from its name and group."""
+    def _sources_of(self, part: int, events: Events) -> np.ndarray:
+        names, groups = events.names, events.groups
+        if names.codes is not groups.codes:
+            pairs = paired(names, groups, lambda name, group: (name, group))
+            return self._numbered(part, pairs.values)[pairs.codes]
+        # A table's lists of names only grow, so what an earlier chunk had need not be looked up again.
+        if names.values is not self._listed:
+            self._listed = names.values
+            self._of_listed = np.empty(0, np.int64)
+        new = slice(len(self._of_listed), int(names.codes.max()) + 1)
+        keys = list(zip(names.values[new], groups.values[new], strict=True))
+        self._of_listed = np.concatenate([self._of_listed, self._numbered(part, keys)])
+        return self._of_listed[names.codes]
+
+    def _numbered(self, part: int, keys: list[tuple[str, str]]) -> np.ndarray:
         known = self._codes[part]
         before = self._count
-        if new := [key for key in dict.fromkeys(keys.values) if key not in known]:
+        if new := [key for key in dict.fromkeys(keys) if key not in known]:
             known.update(zip(new, range(before, before + len(new)), strict=True))
             self._count += len(new)
             if self._count > len(self._spans):
                 self._spans = np.resize(self._spans, (2 * self._count, 3))
             self._spans[before : self._count] = np.iinfo(np.int64).max, np.iinfo(np.int64).min, np.iinfo(np.int64).min
-        sources = np.fromiter(map(known.__getitem__, keys.values), np.int64)[keys.codes]
+        return np.fromiter(map(known.__getitem__, keys), np.int64)
 
+    def note(self, part: int, events: Events) -> np.ndarray:
+        """The source of each row. Keeps track of how each source's times run."""
+        sources = self._sources_of(part, events)
         order, starts = by_code(sources)
         present = sources[order[starts]]
-        times = times[order]
+        times = events.times[order]
         earliest, latest, last = self._spans.T
         previous = np.roll(times, 1)
         previous[starts] = last[present]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,14 +34,14 @@ def read_table(path: Path, options: ReadOptions) -> Iterator[Item]:
     return _table_items(open_table(path, options), str(path), options)
 
 
-def read_frame(frame: Any, options: ReadOptions) -> list[Item]:
-    """A pandas, polars or Arrow table."""
+def read_frame(frame: Any, options: ReadOptions, known: Sequence[str] = ()) -> list[Item]:
+    """A pandas, polars or Arrow table. Channels that a model has as `known` are not doubted."""
     refuse_unused(options, "frame")
-    return list(_table_items(frame_table(frame), "", options))
+    return list(_table_items(frame_table(frame), "", options, known))
 
 
-def read_frames(frames: Mapping[str, Any], options: ReadOptions) -> list[Item]:
-    """Each frame is a recording, as a file in a folder is."""
+def read_frames(frames: Mapping[str, Any], options: ReadOptions, known: Sequence[str] | None = ()) -> list[Item]:
+    """Each frame is a recording, as a file in a folder is. If `known` is None, no channel is doubted."""
     refuse_unused(options, "frame")
     parts = []
     for name, frame in frames.items():
@@ -51,7 +51,7 @@ def read_frames(frames: Mapping[str, Any], options: ReadOptions) -> list[Item]:
             parts.append(Part(f"frame {name}", name, long.events, long, is_recording=True))
     if not all_or_none_timed(parts):
         raise UserError("only some of the frames have a time column: set `time_column` to none")
-    return list(_items(parts, options))
+    return list(_items(parts, options, known))
 
 
 def open_table(path: Path, options: ReadOptions) -> Table:
@@ -153,12 +153,12 @@ def _json_part(path: Path, options: ReadOptions) -> Part:
     return Part(str(path), bare(path).name, partial(jsonl.read_jsonl_events, path, options))
 
 
-def _table_items(table: Table, place: str, options: ReadOptions) -> Iterator[Item]:
+def _table_items(table: Table, place: str, options: ReadOptions, known: Sequence[str] = ()) -> Iterator[Item]:
     columns = find_columns(table, options)
     logger.info("%s: %s", Path(place).name or "table", columns.describe(table))
     if columns.layout != "wide":
         long = LongTable(table, columns, options)
-        yield from _items([Part(place, table.stem, long.events, long)], options)
+        yield from _items([Part(place, table.stem, long.events, long)], options, known)
         return
     names = []
     for item in read_wide(table, columns, options):
@@ -167,6 +167,9 @@ def _table_items(table: Table, place: str, options: ReadOptions) -> Iterator[Ite
     warn_of_case(names)
 
 
-def _items(parts: list[Part], options: ReadOptions) -> Iterator[Item]:
+def _items(parts: list[Part], options: ReadOptions, known: Sequence[str] | None = ()) -> Iterator[Item]:
+    for part in parts:
+        if part.table and (known is None or set(part.table.channels) == set(known)):
+            part.table.guessed_channels = False
     with Recordings(parts, options) as recordings:
         yield from recordings.items()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from seqflock.errors import UserError, keywords
 from seqflock.formats.files import dates
 from seqflock.formats.files.cells import CLOCK, NumberStyle, column_kind
-from seqflock.formats.files.names import CALENDAR, YEAR
+from seqflock.formats.files.names import CALENDAR
 from seqflock.formats.files.table import BadCell, Chunk, Table, as_text, is_text, numbers_of
 from seqflock.settings import ReadOptions
 from seqflock.settings.durations import DAY, HOUR, SECOND
@@ -46,7 +46,7 @@ class Clock:
         keys = tuple(table.keys[at] for at in columns)
         self._style = NumberStyle(any("," in cell for cell in cells))
         numeric = column_kind(cells) == "number" and not self._formats
-        self._calendar = numeric and keys == CALENDAR[: len(keys)] and all(map(YEAR.fullmatch, _whole(cells)))
+        self._calendar = numeric and keys == CALENDAR[: len(keys)] and all(map(_is_year, cells))
         if numeric and all(map(_PACKED_DATE.fullmatch, cells)) and len(columns) == 1:
             self._formats = [_PACKED_FORMATS[len(cells[0])]]
         self._numeric = numeric and not self._calendar and not self._formats
@@ -89,8 +89,9 @@ class Clock:
         if not cell:
             return "the row has no time: delete it, or keep the rows' order by setting `time_column` to none"
         return (
-            f"the time {cell[:40]!r} is not like the others, or not a number or a date from 1678 to 2261: give its "
-            f"form with `time_format`, or keep the rows' order with {keywords(time_column='none')}"
+            f"the time {cell[:40]!r} is not like the others, or not a number or a date from {dates.FIRST_YEAR} to "
+            f"{dates.LAST_YEAR}: give its form with `time_format`, or keep the rows' order with "
+            f"{keywords(time_column='none')}"
         )
 
     def _text(self, chunk: Chunk) -> pa.Array:
@@ -151,7 +152,14 @@ class Clock:
         year, *rest = (numbers_of(chunk.columns[at], NumberStyle()) for at in self._columns)
         month, day, hour, minute, second = rest + [np.full(len(year), first) for first in (1, 1, 0, 0, 0)][len(rest) :]
         seconds = (((day - 1) * 24 + hour) * 60 + minute) * 60 + second
-        read = (year >= 1678) & (year < 2262) & (month >= 1) & (month <= 12) & (seconds >= 0) & (day <= 31)
+        read = (
+            (year >= dates.FIRST_YEAR)
+            & (year <= dates.LAST_YEAR)
+            & (month >= 1)
+            & (month <= 12)
+            & (seconds >= 0)
+            & (day <= 31)
+        )
         months = np.where(read, (year - 1970) * 12 + month - 1, 0).astype("datetime64[M]")
         within = np.round(np.where(read, seconds, 0) * SECOND).astype(np.int64)
         return np.where(read, months.astype("datetime64[ns]").view(np.int64) + within, dates.UNREAD)
@@ -176,8 +184,9 @@ class Clock:
         self._latest.clear()
 
 
-def _whole(cells: list[str]) -> list[str]:
-    return [cell.removesuffix(".0") for cell in cells]
+def _is_year(cell: str) -> bool:
+    digits = cell.removesuffix(".0")
+    return digits.isdecimal() and dates.FIRST_YEAR <= int(digits) <= dates.LAST_YEAR
 
 
 def _units_of(sizes: np.ndarray) -> np.ndarray:
