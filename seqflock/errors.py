@@ -33,8 +33,10 @@ def for_command(error: Exception | str, arguments: Sequence[str] | None = None) 
 
     >>> for_command(f"times repeat: set {keywords(id_column='shop no')} or `time_column`", ["cluster", "a.csv"])
     "times repeat: set --id-column 'shop no' or --time-column. Try: seqflock cluster a.csv --id-column 'shop no'"
+    >>> for_command("Expected `int` - at `half_life`")
+    'Expected `int` - at --half-life'
     """
-    message = _SETTINGS.sub(lambda span: shlex.join(_words(_flags(span[1]))) or _flag(span[1]), str(error))
+    message = _SETTINGS.sub(_as_flags, str(error))
     proposed = next(filter(None, map(_flags, _SETTINGS.findall(str(error)))), None)
     if not proposed:
         return message
@@ -45,6 +47,17 @@ def for_command(error: Exception | str, arguments: Sequence[str] | None = None) 
         if before not in proposed and word.partition("=")[0] not in proposed
     ]
     return f"{message}. Try: {shlex.join(['seqflock', *kept, *_words(proposed)])}"
+
+
+def _as_flags(span: re.Match[str]) -> str:
+    """Libraries put other words between backticks too, such as the names of types."""
+    from seqflock import settings
+
+    if flags := _flags(span[1]):
+        return shlex.join(_words(flags))
+    sections = (getattr(settings, name) for name in settings.__all__ if name != "Settings")
+    is_setting = any(span[1] in getattr(section, "__struct_fields__", ()) for section in sections)
+    return _flag(span[1]) if is_setting else span[0]
 
 
 def _flag(name: str) -> str:

@@ -1,6 +1,7 @@
 """Long tables as events in order of time."""
 
 import io
+import json
 import sys
 from pathlib import Path
 
@@ -137,3 +138,13 @@ def test_whole_sequences_are_no_events_and_standard_input_can_still_be_read(tmp_
             with open_events([path], ReadOptions()) as recordings:
                 assert recordings is None
             assert [item.values.tolist() for item in read_items(path, ReadOptions())] == [[1, 2]]
+
+
+def test_json_lines_with_ids_are_events_that_merge_with_tables(tmp_path):
+    events = [{"id": "a", "ts": START + 2, "y": 6}, {"id": "a", "ts": START, "x": 1}, {"id": "a", "ts": START, "y": 2}]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, events)))
+    (tmp_path / "b.csv").write_text(f"id,ts,x,y\na,{START + 1},3,4\n")
+    with open_events([tmp_path / "a.jsonl", tmp_path / "b.csv"], ReadOptions(id_column="id")) as recordings:
+        assert [event[2] for event in flat(recordings)] == [{"x": 1, "y": 2}, {"x": 3, "y": 4}, {"y": 6}]
+    (item,) = read_items(tmp_path / "a.jsonl", ReadOptions(id_column="id", value_columns="x,y"))
+    np.testing.assert_array_equal(item.values, [[1, 2], [np.nan, 6]])

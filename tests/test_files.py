@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -83,7 +84,6 @@ def test_options_name_what_cannot_be_inferred(read):
         ("a.csv", "0.1,0.2,0.3\n0.4,0.5,0.6\n", "`layout`"),
         ("a.csv", "v1,v2,v3\n1,2,3\n4,5,6\n", "`layout`"),
         ("a.csv", "", "no rows"),
-        ("a.jsonl", '{"sequence": 1, "values": [1]}'.encode("utf-16"), "UTF-8"),
         ("a.jsonl", '{"sequence": 1, "values": [1]}\n{"sequence": 2}', "line 2: .*values"),
         ("a.ts", "1,2,3\n", "@data"),
         ("a.arff", "nonsense", "ARFF"),
@@ -112,6 +112,7 @@ def test_segments_in_json_lines_are_put_together(read):
     records = [("a", 1, A[1:], "x"), ("b", 0, B, "X"), ("a", 0, A[:1], None)]
     lines = [json.dumps(dict(zip(["sequence", "offset", "values", "label"], one, strict=True))) for one in records]
     assert read("d.jsonl", "\ufeff" + "\r\n\r\n".join(lines)) == EXPECTED
+    assert read("d.jsonl.gz", gzip.compress("\n".join(lines).encode("utf-16"))) == EXPECTED
 
 
 def test_parquet_in_each_layout(tmp_path):

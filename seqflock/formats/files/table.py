@@ -84,10 +84,11 @@ def coded(column: pa.Array, convert: Callable[[str], Any]) -> Coded:
 
 def paired(first: Coded, second: Coded, join: Callable[[Any, Any], Any]) -> Coded:
     """One code for each pair that occurs, in order of first appearance."""
-    if len(second.values) == 1:
+    width = len(second.values)
+    if width == 1:
         return Coded([join(value, second.values[0]) for value in first.values], first.codes)
-    pairs = pa.array(first.codes.astype(np.int64) * len(second.values) + second.codes).dictionary_encode()
-    left, right = np.divmod(pairs.dictionary.to_numpy(), len(second.values))
+    pairs = pa.array(first.codes.astype(np.int64) * width + second.codes).dictionary_encode()
+    left, right = np.divmod(pairs.dictionary.to_numpy(), width)
     values = [join(first.values[a], second.values[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
     return Coded(values, pairs.indices.to_numpy())
 
