@@ -19,7 +19,7 @@ START = 1_800_000_000
 @pytest.fixture
 def small_steps(monkeypatch):
     """A few thousand rows then cross many blocks, runs and batches."""
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 4096)
     monkeypatch.setattr(rows, "RUN_BYTES", 10_000)
     monkeypatch.setattr(rows, "BATCH_ROWS", 100)
     monkeypatch.setattr(rows, "SAMPLE_STEP", 7)
@@ -91,6 +91,12 @@ def test_a_fault_deep_in_a_file_names_its_line(tmp_path, small_steps, cell, mess
     (tmp_path / "a.csv").write_text("\n".join(lines))
     with pytest.raises(UserError, match=message):
         list(read_items(tmp_path / "a.csv", ReadOptions()))
+
+
+def test_cells_with_line_breaks_cross_blocks_and_lines_are_still_counted(tmp_path, small_steps):
+    (tmp_path / "a.csv").write_text("id,t,v,label\n" + "".join(f'a,{at},{at % 5},"x\ny"\n' for at in range(1000)))
+    with open_events([tmp_path / "a.csv"], ReadOptions()) as recordings:
+        assert [event[4] for event in flat(recordings)] == list(range(2, 2002, 2))
 
 
 def test_without_times_each_ids_rows_are_counted(tmp_path, small_steps):

@@ -321,6 +321,12 @@ def test_a_channel_column_is_gathered_into_steps(write, header):
     assert values(write(table(header, rows)), **options) == {"a": [[1, 100], [2, 200]], "b": [[None, 7]]}
 
 
+def test_a_channel_column_beside_several_values_names_them_as_a_topic_does(write):
+    path = write("id,t,metric,low,high\na,0,cpu,1,2\na,0,mem,3,4\n")
+    (item,) = read_sequences(path, channel_column="metric", value_columns=["low", "high"])
+    assert (item.channels, item.values.tolist()) == (["cpu.low", "cpu.high", "mem.low", "mem.high"], [[1, 2, 3, 4]])
+
+
 def test_a_sequence_in_each_column_groups_and_symbols(write):
     assert values(write("Time,a,b\n1,3,4\n0,1,2\n2,5,\n"), layout="columns") == {"a": [1, 3, 5], "b": [2, 4]}
     path = write("site,id,t,page\nx,a,0,home\ny,a,0,none\nx,a,1,\nx,a,2,cart\nx,a,3,-\n")

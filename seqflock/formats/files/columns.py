@@ -18,7 +18,7 @@ _WHICH_LAYOUT = "a row could be a sequence or a time step: set `layout` to wide,
 
 @dataclass
 class Columns:
-    """Positions in a row. Only the id, the time and the values may take several."""
+    """Positions in a row. A label, a channel and a symbol take at most one."""
 
     layout: str = "long"
     id: list[int] = field(default_factory=list)
@@ -84,7 +84,7 @@ class _Search:
         for role in ROLES:
             if (wanted := getattr(options, f"{role}_column")) is not None:
                 self.give(role, positions(table, wanted))
-                if len(self.roles[role]) > 1 and role not in ("id", "time"):
+                if len(self.roles[role]) > 1 and role not in ("id", "group", "time"):
                     raise UserError(f"`{role}_column` takes one column")
         if options.value_columns or self.roles.get("symbol"):
             self.give("values", positions(table, options.value_columns or "none", lenient))
@@ -129,9 +129,9 @@ class _Search:
         if "values" not in self.roles:
             self.find_values()
         found = Columns(**self.roles)  # type: ignore[arg-type]
-        if found.channel and len(found.values) != 1:
-            first = keywords(value_columns=self.table.joined(found.values[-1:]))
-            raise UserError(f"with a channel column, one column holds the values: name it, as in {first}")
+        if found.channel and len(found.values) > 1 and not self.options.value_columns:
+            last = keywords(value_columns=self.table.joined(found.values[-1:]))
+            raise UserError(f"say which column holds the values of the channel column's channels, as in {last}")
         found.layout = self.options.layout if self.options.layout != "auto" else self.layout(found)
         if found.layout == "wide" and not found.id and not self.options.id_column:
             found.id = found.time

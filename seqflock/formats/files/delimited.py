@@ -2,11 +2,13 @@
 
 import csv
 import datetime
-from collections.abc import Callable, Iterable, Iterator
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +16,15 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from seqflock.errors import UserError, keywords
+from seqflock.formats.files.cells import as_name
 from seqflock.formats.files.headers import is_data, split_head
-from seqflock.formats.files.opening import NoRows, bare, encoding_of, open_bytes, open_text
+from seqflock.formats.files.opening import NoRows, bare, open_bytes, open_text
 from seqflock.formats.files.table import HEAD_ROWS, Chunk, Table
 from seqflock.settings import ReadOptions
 
 DELIMITERS = "\t;|,"  # A comma comes last, because it may be a decimal mark between the others.
-BLOCK_BYTES = 2**22
+BLOCK_SIZE = 2**22
+MOST_LINES_IN_A_CELL = 1000
 CHUNK_CELLS = 2**19
 
 TextRows = Iterator[tuple[int, list[str]]]  # With their line numbers.
@@ -29,23 +33,18 @@ TextRows = Iterator[tuple[int, list[str]]]  # With their line numbers.
 def delimited_table(path: Path, options: ReadOptions) -> Table:
     with open_text(path, options) as file:
         lines = [line.strip("\r\n ") for line in islice(file, HEAD_ROWS) if line.strip()]
+        has_line_feeds = file.newlines != "\r"
     delimiter = _delimiter(lines)
 
     def rows() -> TextRows:
         with open_text(path, options) as file:
-            stripped = map(str.strip, file) if delimiter == " " else file
-            reader = csv.reader(stripped, delimiter=delimiter, skipinitialspace=True)
-            try:
-                yield from ((reader.line_num, row) for row in reader)
-            except csv.Error as error:
-                raise UserError(f"line {reader.line_num}: {error}") from None
+            yield from _split(file, delimiter)
 
     table = text_table(bare(path).name, rows)
     table.delimiter = delimiter
     table.position_word = "line"
-    # Arrow's parser knows neither runs of spaces nor a space before a quote. It counts rows, not lines.
-    plain = delimiter != " " and not any(f'{delimiter} "' in line or line.count('"') % 2 for line in lines)
-    if plain and len(table.head) > HEAD_ROWS // 2:
+    # Blocks are cut at line feeds, and Arrow's parser knows neither runs of spaces nor a space before a quote.
+    if has_line_feeds and delimiter != " " and not any(f'{delimiter} "' in line for line in lines):
         table.chunks = partial(_parsed_chunks, path, options, table)
     return table
 
@@ -84,11 +83,11 @@ def text_table(stem: str, all_rows: Callable[[], TextRows]) -> Table:
     if not head:
         raise NoRows("the file has no rows of data")
     first = head[0][0]
+    header = header and list(map(as_name, header))
     names = header or [str(number + 1) for number in range(max(len(row) for _, row in head))]
 
     def rows() -> TextRows:
-        """Files that were joined repeat their header."""
-        return ((line, row) for line, row in all_rows() if line >= first and row != header and is_data(row))
+        return ((line, row) for line, row in all_rows() if line >= first and _is_reading(row, header))
 
     return Table(stem, names, [row for _, row in head], rows, lambda: _chunks(rows(), len(names)), header is not None)
 
@@ -123,24 +122,65 @@ def _chunks(rows: Iterable[tuple[int, Any]], width: int) -> Iterator[Chunk]:
 
 
 def _parsed_chunks(path: Path, options: ReadOptions, table: Table) -> Iterator[Chunk]:
-    """By Arrow's parser, as far as the rows are even. Python's reads the rest, and words any error."""
+    """Arrow parses each block that has an even row on every line. Python parses the others, and words any error."""
     line = next(table.rows())[0]
     names = [str(at) for at in range(len(table.names))]
-    encoding = encoding_of(path, options).replace("_", "-")
-    reading = arrow_csv.ReadOptions(skip_rows=line - 1, column_names=names, block_size=BLOCK_BYTES, encoding=encoding)
-    parsing = arrow_csv.ParseOptions(delimiter=table.delimiter, ignore_empty_lines=False, newlines_in_values=True)
+    header = table.names if table.has_header else None
+    reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**30)
+    parsing = arrow_csv.ParseOptions(delimiter=table.delimiter, ignore_empty_lines=False)
     converting = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    done = 0
+    with open_text(path, options) as file:
+        for block in _blocks(file, line):
+            try:
+                parsed = arrow_csv.read_csv(pa.py_buffer(block), reading, parsing, converting)
+            except pa.ArrowInvalid:
+                parsed = None
+            if parsed and (b'"' not in block or len(parsed) == block.count(b"\n", 0, -1) + 1):
+                chunk = _only_data(parsed.combine_chunks().to_batches()[0], np.arange(len(parsed)) + line, table)
+                yield from [chunk] if len(chunk.positions) else []
+                line += len(parsed)
+            else:
+                lines = io.StringIO(block.decode("utf-8-sig"), newline="").readlines()
+                rows = _split(lines, table.delimiter, line)
+                yield from _chunks((row for row in rows if _is_reading(row[1], header)), len(names))
+                line += len(lines)
+
+
+def _blocks(text: io.TextIOWrapper, first_line: int) -> Iterator[bytes]:
+    """Whole lines in UTF-8. A block goes on while a quote is open, but not for ever, as one may stand for inches."""
+    file: IO[Any] = text.buffer if text.encoding == "utf-8-sig" else text
+
+    def as_bytes(piece: str | bytes) -> bytes:
+        return piece.encode() if isinstance(piece, str) else piece
+
+    for _ in range(first_line - 1):
+        file.readline()
+    while start := file.read(BLOCK_SIZE):
+        pieces = [as_bytes(start), as_bytes(file.readline())]
+        quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
+        while quotes % 2 and len(pieces) < MOST_LINES_IN_A_CELL:
+            pieces.append(as_bytes(file.readline()))
+            quotes += pieces[-1].count(b'"')
+        yield b"".join(pieces)
+
+
+def _split(lines: Iterable[str], delimiter: str, first: int = 1) -> TextRows:
+    reader = csv.reader(
+        map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
+    )
+    line = first
     try:
-        with open_bytes(path) as file, arrow_csv.open_csv(file, reading, parsing, converting) as batches:
-            for batch in batches:
-                chunk = _only_data(batch, np.arange(line, line + len(batch)), table)
-                line += len(batch)
-                done += len(chunk.positions)
-                if len(chunk.positions):
-                    yield chunk
-    except (pa.ArrowInvalid, UnicodeError):
-        yield from _chunks(islice(table.rows(), done, None), len(names))
+        for row in reader:
+            yield line, row
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise UserError(f"line {line}: {error}") from None
+
+
+def _is_reading(row: Sequence[str], header: list[str] | None) -> bool:
+    """Files that were joined repeat their header."""
+    repeats = header and len(row) == len(header) and all(map(eq, map(as_name, row), header))
+    return is_data(row) and not repeats
 
 
 def _only_data(batch: pa.RecordBatch, lines: np.ndarray, table: Table) -> Chunk:
@@ -154,7 +194,7 @@ def _only_data(batch: pa.RecordBatch, lines: np.ndarray, table: Table) -> Chunk:
         return Chunk(lines, batch.columns)
     rows = zip(*(column.to_pylist() for column in batch.filter(doubtful).columns), strict=True)
     keep = ~doubtful.to_numpy(zero_copy_only=False)
-    keep[~keep] = [is_data(row) and [cell.strip() for cell in row] != table.names for row in rows]
+    keep[~keep] = [_is_reading(row, table.names if table.has_header else None) for row in rows]
     return Chunk(lines[keep], batch.filter(keep).columns)
 
 

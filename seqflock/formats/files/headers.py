@@ -39,10 +39,8 @@ def _without_preamble(head: Head) -> Head:
     for at, (_, row) in enumerate(head[:-1]):
         filled = [cell for cell in row if cell.strip()]
         if len(filled) > 2 or kind_of(row[0]) != "text":
-            is_header = (
-                len(filled) > 2 and {*map(kind_of, filled)} == {"text"} and "number" in map(kind_of, head[at + 1][1])
-            )
-            return head[at:] if is_header else head
+            is_text = len(filled) > 2 and {*map(kind_of, filled)} == {"text"}
+            return head[at:] if is_text and "number" in map(kind_of, head[at + 1][1]) else head
     return head
 
 

@@ -61,7 +61,7 @@ class LongTable:
         symbols, values = self._symbols(chunk) if columns.symbol else (None, self._readings(chunk))
         channels = self.channels
         if columns.channel:
-            channels, values = _spread(channel, values[:, 0])
+            channels, values = _spread(channel, channels, values)
 
         def source_of(row: int) -> Hashable:
             return tuple(part.values[part.codes[row]] for part in (groups, names, channel))
@@ -168,7 +168,7 @@ class _Ids:
             if id_parts and not any(id_parts):
                 row = int((codes == len(self._names)).argmax())
                 raise BadCell(row, f"the row has no {self._table.joined(self._columns.id)!r}")
-            self._groups.append((parts[-1] if self._columns.group else "") or DEFAULT_GROUP)
+            self._groups.append("/".join(parts[len(id_parts) :]) or DEFAULT_GROUP)
             self._names.append("/".join(id_parts))
         self._seen = encoded.dictionary
         return Coded(self._names, codes), Coded(self._groups, codes)
@@ -178,16 +178,17 @@ def _pair(first: Hashable, second: Hashable) -> Hashable:
     return first, second
 
 
-def _spread(channel: Coded, readings: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """Each reading in its channel's column, with the others missing."""
+def _spread(channel: Coded, fields: list[str], readings: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Each row's readings in its channel's columns, with the others missing."""
     distinct = Coded.of(channel.values)
-    if len(distinct.values) > MAX_CHANNELS:
+    if len(distinct.values) * len(fields) > MAX_CHANNELS:
         raise UserError(
             f"the channel column names over {MAX_CHANNELS} channels: if they are sequences, add it to `id_column`"
         )
-    values = np.full((len(readings), len(distinct.values)), np.nan)
+    values = np.full((len(readings), len(distinct.values), len(fields)), np.nan)
     values[np.arange(len(readings)), distinct.codes[channel.codes]] = readings
-    return distinct.values, values
+    suffixes = [f".{field}" for field in fields] if len(fields) > 1 else [""]
+    return [name + suffix for name in distinct.values for suffix in suffixes], values.reshape(len(readings), -1)
 
 
 def _numbered_if_repeated(names: list[str]) -> list[str]:

@@ -165,7 +165,7 @@ def encoding_of(path: Path, options: ReadOptions) -> str:
 
 
 @contextmanager
-def open_text(path: Path, options: ReadOptions, errors: str = "strict") -> Iterator[IO[str]]:
+def open_text(path: Path, options: ReadOptions, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
     """The decompressed, decoded text, without a byte-order mark and with its line ends as they are."""
     if str(path) == STDIN:
         with stdin_as_file() as copy, open_text(copy, options, errors) as text:

@@ -7,17 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqflock.clustering.symbols import MAX_SYMBOLS, TooManySymbols
 from seqflock.errors import UserError
 from seqflock.formats.files import guesses
-from seqflock.formats.files.codes import LoneCodes
 from seqflock.formats.files.items import Item, trimmed
+from seqflock.formats.files.loading import load
 from seqflock.formats.files.matching import agree_on_dates, match_channels
-from seqflock.formats.files.opening import NoRows, blaming
+from seqflock.formats.files.opening import blaming
 from seqflock.formats.files.repeats import settle
-from seqflock.formats.files.rows import BATCH_ROWS, SOURCE, TIME, Rows, Sorter, ahead, starts_of
-from seqflock.formats.files.sources import Part, Sources
-from seqflock.formats.files.times import UnitTooLarge
+from seqflock.formats.files.rows import SOURCE, Rows, Sorter, ahead, starts_of
+from seqflock.formats.files.sources import Part
 from seqflock.settings import ReadOptions
 from seqflock.stream.columns import DEFAULT_GROUP, MAX_CHANNELS, MAX_NAME_LENGTH, Coded, Events
 
@@ -28,11 +26,18 @@ class Recordings:
     def __init__(self, parts: list[Part], options: ReadOptions) -> None:
         self._parts = parts
         self._options = options
-        self._shared_channels, self._by_name = match_channels(parts, options)
+        known_channels, by_name = match_channels(parts, options)
         agree_on_dates(parts)
-        self._sorter = Sorter(TIME)
+        self._loaded = loaded = load(parts, options, known_channels, by_name)
+        self._sources = loaded.sources
+        # A column without any reading, such as one for remarks, is no channel unless the user listed it.
+        keeps_all = not loaded.filled or bool(options.value_columns and known_channels)
+        self._kept = [name for name, at in loaded.channels.items() if keeps_all or at in loaded.filled]
+        self.channels = self._kept if by_name else None
+        self.timed = loaded.timed
+        self.sequences = len(loaded.sources.names.codes)
+        self.rows = loaded.rows
         try:
-            self._load()
             self._check()
         except BaseException:
             self.close()
@@ -45,7 +50,7 @@ class Recordings:
         self.close()
 
     def close(self) -> None:
-        self._sorter.close()
+        self._loaded.sorter.close()
 
     def batches(self) -> Iterator[Events]:
         """In order of time, and then of the files and their rows. Rows of one time are never split."""
@@ -59,8 +64,8 @@ class Recordings:
     def _batches(self) -> Iterator[Events]:
         sources = self._sources
         places = [f"{part.place}:" for part in self._parts]
-        symbols = None if self._symbols is None else list(self._symbols)
-        labels = list(self._labels)
+        symbols = None if self._loaded.symbols is None else list(self._loaded.symbols)
+        labels = list(self._loaded.labels)
         for rows in self._settled():
             sequences = sources.sequence_of[rows.sources]
             yield Events(
@@ -77,34 +82,36 @@ class Recordings:
             )
 
     def items(self) -> Iterator[Item]:
-        """In order of first appearance. A sequence whose rows have different labels gets none."""
-        symbols = np.array([*(self._symbols or ()), None], object)
-        labels = list(self._labels)
-        groups, names = self._sources.groups.tolist(), self._sources.names.tolist()
+        """In order of first appearance. A sequence whose rows have different labels gets none of them."""
+        symbols = np.array([*(self._loaded.symbols or ()), None], object)
+        labels = list(self._loaded.labels)
+        groups = self._sources.groups.tolist()
+        names = self._sources.names.tolist()
         for rows in self._by_sequence():
             sequence = self._sources.sequence_of[rows.sources[0]]
+            part = self._parts[self._sources.part_of[rows.sources[0]]]
             values = self._values_of(rows)
-            if self._symbols is not None:
+            if self._loaded.symbols is not None:
                 values = symbols[np.nan_to_num(values, nan=-1).astype(np.int64)]
             values = trimmed(values)
             classes = set(rows.labels[starts_of(rows.labels)].tolist()) - {0}
             yield Item(
                 names[sequence],
                 values,
-                labels[classes.pop()] if len(classes) == 1 else None,
+                labels[classes.pop()] if len(classes) == 1 else part.label,
                 groups[sequence] if self._options.group_column or groups[sequence] != DEFAULT_GROUP else None,
                 rows.times[: len(values)].copy() if self.timed else None,
                 self.channels,
             )
 
     def _values_of(self, rows: Rows) -> np.ndarray:
-        if len(self._kept) == len(self._columns):
+        if len(self._kept) == len(self._loaded.channels):
             return rows.values.copy()
-        return rows.values.take([self._columns[name] for name in self._kept], axis=1)
+        return rows.values.take([self._loaded.channels[name] for name in self._kept], axis=1)
 
     def _settled(self) -> Iterator[Rows]:
-        for rows in self._sorter.batches(len(self._columns)):
-            yield settle(rows, self._sources.sequence_of).rows if self._repeats else rows
+        for rows in self._loaded.sorter.batches(len(self._loaded.channels)):
+            yield settle(rows, self._sources.sequence_of).rows if self.rows < self._loaded.rows else rows
 
     def _by_sequence(self) -> Iterator[Rows]:
         """Each sequence's rows in order of time, all under its first source."""
@@ -113,96 +120,29 @@ class Recordings:
                 rows = Rows(rows.matrix.copy())
                 rows.sources[:] = self._sources.first_of[rows.sources]
                 sorter.add(rows)
-            for rows in sorter.batches(len(self._columns)):
+            for rows in sorter.batches(len(self._loaded.channels)):
                 for start, end in pairwise([*starts_of(rows.sources).tolist(), len(rows)]):
                     yield Rows(rows.matrix[start:end])
-
-    def _load(self) -> None:
-        self._sources = Sources(self._parts, self._options)
-        self._columns = {name: at for at, name in enumerate(self._shared_channels)}
-        self._labels: dict[Any, int] = {None: 0}
-        self._symbols: dict[str, int] | None = None
-        self._codes = LoneCodes(self._options)
-        self._filled: set[int] = set()  # The channels that have had a reading.
-        self._sample: list[Rows] = []
-        self.rows = 0
-        self.timed = True
-        try:
-            for index, part in enumerate(self._parts):
-                with blaming(part.place):
-                    for events in ahead(part.events()):
-                        if len(events.times):
-                            self._add(index, events)
-        except UnitTooLarge:
-            self._sorter.close()
-            self._sorter = Sorter(TIME)
-            self._load()
-            return
-        if not self.rows:
-            raise NoRows(f"{self._parts[0].place}: the file holds no sequence")
-        self._sources.name_sequences(self.timed)
-        self.sequences = len(self._sources.names.codes)
-        # A column without any reading, such as one for remarks, is no channel unless the user listed it.
-        keeps_all = not self._filled or bool(self._options.value_columns and self._shared_channels)
-        self._kept = [name for name, at in self._columns.items() if keeps_all or at in self._filled]
-        self.channels = self._kept if self._by_name else None
-
-    def _add(self, index: int, events: Events) -> None:
-        part = self._parts[index]
-        channels = events.channels if self._by_name else self._shared_channels
-        columns = _numbered(channels, self._columns)
-        rows = Rows.blank(len(events.times), len(self._columns))
-        rows.times[:] = events.times
-        rows.positions[:] = events.positions
-        rows.sources[:] = self._sources.note(index, events)
-        labels = events.labels or Coded.constant(None, len(rows))
-        rows.labels[:] = _numbered([part.label if one is None else one for one in labels.values], self._labels)[
-            labels.codes
-        ]
-        if events.symbols is None:
-            rows.values[:, columns] = events.values
-            self._codes.add(rows.values)
-            self._filled.update(
-                at for at in columns.tolist() if at not in self._filled and not np.isnan(rows.values[:, at]).all()
-            )
-        else:
-            self._symbols = self._symbols or {}
-            known = self._symbols
-            codes = np.array(
-                [np.nan if one is None else known.setdefault(one, len(known)) for one in [*events.symbols, None]]
-            )
-            if len(self._symbols) > MAX_SYMBOLS:
-                raise UserError(str(TooManySymbols()))
-            rows.values[:, 0] = codes[np.nan_to_num(events.values[:, 0], nan=-1).astype(np.int64)]
-        if self.rows < BATCH_ROWS:
-            self._sample.append(rows)
-        self.rows += len(rows)
-        self.timed = events.timed
-        self._sorter.add(rows)
 
     def _check(self) -> None:
         """Each check stops where the rows contradict what was taken for the ids, the time or the readings."""
         sources = self._sources
         clashes = guesses.Clashes(sources)
-        read = self.rows
         if not sources.always_rise:
             self.rows = 0
-            for rows in self._sorter.batches(len(self._columns)):
+            for rows in self._loaded.sorter.batches(len(self._loaded.channels)):
                 settled = settle(rows, sources.sequence_of)
                 self.rows += len(settled.rows)
                 clashes.add(settled)
-        self._repeats = self.rows < read
         clashes.check(self.rows, self._options)
         guesses.check_restarts(self._by_sequence(), sources, self.rows, clashes.count, self._options)
-        sample = Rows.joined(self._sample, len(self._columns))
-        self._sample = []
+        sample = Rows.joined(self._loaded.first_rows, len(self._loaded.channels))
+        self._loaded.first_rows.clear()
         with blaming(self._parts[0].place if len(self._parts) == 1 else ""):
-            guesses.check_channels(sample, sources, list(self._columns), list(self._labels), self._options)
-            self._codes.check(list(self._columns) if self._by_name else None)
-
-
-def _numbered(values: list[Any], codes: dict[Any, int]) -> np.ndarray:
-    return np.array([codes.setdefault(value, len(codes)) for value in values], np.int64)
+            guesses.check_channels(
+                sample, sources, list(self._loaded.channels), list(self._loaded.labels), self._options
+            )
+            self._loaded.codes.check(list(self._loaded.channels) if self.channels else None)
 
 
 def _used(values: list[Any], codes: np.ndarray) -> Coded:

@@ -51,7 +51,7 @@ def read_wide(table: Table, columns: Columns, options: ReadOptions) -> Iterator[
         if values.dtype != object:
             codes.add(values.reshape(len(values), -1))
         label = as_label(_name(row[columns.label[0]])) if columns.label else None
-        group = _name(row[columns.group[0]]) or None if columns.group else None
+        group = "/".join(_name(row[at]) for at in columns.group) or None
         yield Item(name, values, label, group, None, channels)
     codes.check(channels)
 
