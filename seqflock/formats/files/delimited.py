@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from operator import eq
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -148,7 +148,7 @@ def _parsed_chunks(path: Path, options: ReadOptions, table: Table) -> Iterator[C
 
 def _blocks(text: io.TextIOWrapper, first_line: int) -> Iterator[bytes]:
     """Whole lines in UTF-8. A block goes on while a quote is open, but not for ever, as one may stand for inches."""
-    file: IO[Any] = text.buffer if text.encoding == "utf-8-sig" else text
+    file: Any = text.buffer if text.encoding == "utf-8-sig" else text
 
     def as_bytes(piece: str | bytes) -> bytes:
         return piece.encode() if isinstance(piece, str) else piece
