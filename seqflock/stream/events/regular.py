@@ -13,7 +13,7 @@ def usual_step(times: np.ndarray) -> int:
     if not len(gaps) or gaps[0] == gaps[-1]:
         return int(gaps[0]) if len(gaps) else 0
     median = gaps[(len(gaps) - 1) // 2]
-    usual = gaps[np.abs(gaps - median) <= median // 3]
+    usual = gaps[np.abs(gaps - median) <= 0.6 * median]
     return int(usual.mean()) if 3 * len(usual) >= 2 * len(gaps) else 0
 
 

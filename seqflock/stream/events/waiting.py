@@ -74,6 +74,8 @@ class WaitingRoom:
         else:
             self._note_sources(events.names.values, newest, arrival, latest_used)
             self._move_frontier(arrival)
+            if self.released == NEVER:
+                self._note_early_strays(events, arrival)
         self._hold(events, arrival)
 
     def release(self, clock: float) -> list[Events]:
@@ -125,6 +127,10 @@ class WaitingRoom:
             earliest = np.full(len(self.aside.names.values), ALWAYS)
             np.minimum.at(earliest, self.aside.names.codes, self.aside.times)
             yield from map(self.when_passed, earliest.tolist(), self.aside.names.values)
+
+    @property
+    def _lateness(self) -> int:
+        return round(self.rules.lateness * SECOND)
 
     @property
     def _settle_seconds(self) -> float:
@@ -181,8 +187,18 @@ class WaitingRoom:
         frontier = min(max(one.time for one in witnesses), runner_up)
         if not self.frontiers or frontier > self.frontiers[-1].time:
             self.frontiers.append(Sighting(frontier, arrival))
-        elif frontier < self.frontiers[-1].time - YEAR and len(witnesses) > 2:  # The first source was the stray one.
+        elif frontier < self.frontiers[-1].time - self._lateness and (len(witnesses) > 2 or self.released == NEVER):
+            # The source that came first was the stray one.
             self.frontiers, self.released = deque([Sighting(frontier, arrival)]), NEVER
+
+    def _note_early_strays(self, events: Events, arrival: float) -> None:
+        """Before anything is released, no event comes too late to show that its source's clock is behind.
+
+        In a replay, a source that is far behind has merely fallen silent. Among live events it cannot be.
+        """
+        is_live = abs(np.median(events.times) - arrival * SECOND) < self._lateness
+        behind = self.frontiers[-1].time - (self._lateness if is_live else YEAR)
+        self.off_clock.update(name for name, sighting in self.latest.items() if sighting.time < behind)
 
     def _hold(self, events: Events, arrival: float) -> None:
         is_aside = events.names.rows_in(self.off_clock) if self.off_clock else None
