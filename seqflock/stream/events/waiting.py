@@ -198,7 +198,7 @@ class WaitingRoom:
         """
         is_live = abs(np.median(events.times) - arrival * SECOND) < self._lateness
         behind = self.frontiers[-1].time - (self._lateness if is_live else YEAR)
-        self.off_clock.update(name for name, sighting in self.latest.items() if sighting.time < behind)
+        self._set_aside({name for name, sighting in self.latest.items() if sighting.time < behind})
 
     def _hold(self, events: Events, arrival: float) -> None:
         is_aside = events.names.rows_in(self.off_clock) if self.off_clock else None
@@ -217,8 +217,11 @@ class WaitingRoom:
         for held in self.held:
             if held.arrival <= overdue_at and (is_ahead := held.events.times > frontier).any():
                 ahead.update(held.events.names.take(is_ahead).compacted().values)
-        if ahead:
-            self.off_clock |= ahead
+        self._set_aside(ahead)
+
+    def _set_aside(self, names: set[str]) -> None:
+        if not names <= self.off_clock:
+            self.off_clock |= names
             earlier, self.held = self.held, []
             for held in earlier:
                 self._hold(held.events, held.arrival)
