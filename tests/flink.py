@@ -3,12 +3,13 @@
 import heapq
 import json
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import partial
 
 import numpy as np
 
 from seqflock.formats.decoding import Decoder, RawBatch
+from seqflock.operators import post
 from seqflock.operators.blocks import by_bucket
 from seqflock.operators.plan import Plan
 from seqflock.operators.store import BucketStore
@@ -49,7 +50,8 @@ class KeyedState:
 class Job:
     """Producers write to its topic at any time. It reads only in `read`, and its timers fire only in `wait`."""
 
-    def __init__(self, partitions=1, **options):
+    def __init__(self, partitions=1, stage="whole", **options):
+        self.stage, self.sent = stage, []
         self.now, self.key, self.results, self.timers, self.ends = NOW, None, [], [], set()
         self.topic, self.offsets = [[] for _ in range(partitions)], [0] * partitions
         self.pages, self.log = KeyedState(self, dict), KeyedState(self, list)
@@ -62,7 +64,7 @@ class Job:
         reading = ReadOptions(**{name: options.pop(name) for name in ReadOptions.__struct_fields__ if name in options})
         others = {name: options.pop(name) for name in Plan.__dataclass_fields__ if name in options}
         plan = Plan(settings=Settings.from_flat(options | {"timezone": reading.timezone}), reading=reading, **others)
-        setup, self.decoder = plan.setup(), Decoder(reading)
+        setup, self.decoder = plan.setup(self.stage), Decoder(reading)
         first = partial(first_bucket, setup=setup, folder=plan.inherited)
         self.store = BucketStore(setup, self.pages, self.log, plan.cache_mb * 2**20, first, lambda: None)
         self.worker = Worker(self.store, self._complete_until, plan.emit_every, lambda: self.now)
@@ -81,9 +83,11 @@ class Job:
         if rows:
             places, positions, stamps, values = zip(*rows, strict=True)
             batch = RawBatch(Coded.of(places), np.array(positions), list(values), np.array(stamps))
-            for key, data in by_bucket(self.decoder.decode(batch, self.now)):
+            for key, data in by_bucket(
+                self.decoder.decode(batch, self.now), self.options.get("shards", 1), self.stage == "cut"
+            ):
                 self.key = key
-                self.results += self.worker.on_block(self.key, data, self)
+                self.collect(self.worker.on_block(self.key, data, self))
         return bool(rows)
 
     def wait(self, seconds):
@@ -91,19 +95,27 @@ class Job:
         while self.timers and self.timers[0][0] <= until:
             at, self.key = heapq.heappop(self.timers)
             self.now = max(self.now, at)
-            self.results += self.worker.on_timer(self.key, at, self)
+            self.collect(self.worker.on_timer(self.key, at, self))
         self.now = until
 
     def take(self):
         results, self.results = self.results, []
         return results
 
+    def collect(self, results):
+        self.results += results
+        if self.stage in ("cut", "learn"):
+            self.sent.append((self.key, results))
+
     def finish(self):
+        self.end()
+        return self.take()
+
+    def end(self):
         self.read()
         for key in sorted(self.ends):
             self.key = key
-            self.results += [record for batch in self.worker.on_end_of_input(self.key) for record in batch]
-        return self.take()
+            self.collect([record for batch in self.worker.on_end_of_input(self.key) for record in batch])
 
     @property
     def groups(self):
@@ -124,3 +136,51 @@ class Job:
                 known = max(known, min(records[unread][0] / 1000, self.now) if unread < len(records) else self.now)
             times.append(known)
         return min(times) - 0.0005 * (len(times) > 1)
+
+
+class ShardedJob(Job):
+    """The three stages. What they send each other waits, in order for each sender, until `deliver`."""
+
+    def __init__(self, partitions=1, **options):
+        super().__init__(partitions, stage="cut", **options)
+        self.later = {stage: Job(stage=stage, **options) for stage in ("learn", "assign")}
+        self.mail, self.output = defaultdict(deque), []
+
+    def restart_all(self):
+        for job in (self, *self.later.values()):
+            job.restart()
+
+    def deliver(self, rng=None):
+        """With `rng`, only some of it, and from the senders in any order."""
+        self._post()
+        while senders := [sender for sender, letters in self.mail.items() if letters]:
+            if rng and rng.random() < 0.05:
+                return
+            bucket, data = self.mail[rng.choice(senders) if rng else senders[0]].popleft()
+            if data.startswith(post.RESULT):
+                self.output.append(json.loads(data[1:]))
+            else:
+                job = self.later["learn" if data.startswith(post.FOR_LEARNER) else "assign"]
+                job.key = bucket
+                job.collect(job.worker.on_block(bucket, data[1:], job))
+            self._post()
+
+    def pass_time(self, seconds, rng=None):
+        for job in (self, *self.later.values()):
+            job.wait(seconds)
+            self.deliver(rng)
+
+    def finish_all(self):
+        for job in (self, *self.later.values()):
+            job.end()
+            self.deliver()
+        return self.output
+
+    def _post(self):
+        for job in (self, self.later["learn"]):
+            for sender, records in job.sent:
+                for bucket, data in post.addressed(records, sender, self.options["shards"], job is not self):
+                    self.mail[job is self, sender, data.startswith(post.FOR_LEARNER)].append((bucket, data))
+            job.sent.clear()
+            job.results.clear()
+        self.output += self.later["assign"].take()

@@ -47,6 +47,8 @@ class Choices(NamedTuple):
         """For commands that read files, whose records have no clock to wait by."""
         if "lateness" in self.typed:
             logger.warning("--lateness has no effect here: a file is put in order as a whole")
+        if "shards" in self.typed:
+            logger.warning("--shards has no effect here: only a job has workers")
         if "idle" in self.typed:
             logger.warning("--idle has no effect on a file's segments; among events it acts as --session-gap")
 

@@ -105,6 +105,8 @@ def decode(raw: bytes | None, place: str = "", position: int = 0, arrival: float
         excerpt,
         arrival,
         symbols,
+        None,
+        arrival,
     )
 
 

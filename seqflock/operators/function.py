@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import msgspec
 from pyflink.common import Row, Types
-from pyflink.datastream import KeyedProcessFunction, TimeDomain
+from pyflink.datastream import KeyedProcessFunction, OutputTag, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor
 from threadpoolctl import threadpool_limits
 
-from seqflock.operators.plan import Plan
+from seqflock.operators import post
+from seqflock.operators.keys import KEYS
+from seqflock.operators.plan import Plan, Stage
 from seqflock.operators.progress import Progress
 from seqflock.operators.workarounds import pipeline_writes, send_writes
 from seqflock.state.bucketing import BUCKETS
@@ -19,6 +22,8 @@ from seqflock.stream.results import Result, encode, formatted
 
 END_OF_INPUT = 2**63 - 2  # Flink drops processing-time timers there, but fires this event-time one.
 BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
+BLOCKS = Types.ROW([Types.INT(), BYTES])
+TO_LEARNER = OutputTag("samples", BLOCKS)
 
 
 def managed_state(runtime_context: Any) -> tuple[Any, Any]:
@@ -39,17 +44,20 @@ class FlinkTimers:
 
 
 class ClusterBuckets(KeyedProcessFunction):
-    """Takes a bucket's packed blocks. Yields Row(group, result), or lines of results for a file."""
+    """Takes a bucket's packed blocks. The last stage yields Row(group, result), or lines of results for a file.
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    The stages before it yield Row(key, bytes) for the next.
+    """
+
+    def __init__(self, plan: Plan, stage: Stage) -> None:
+        self._plan, self._stage = plan, stage
 
     def open(self, runtime_context: Any) -> None:
         # These load numba, which the submitting process can do without.
         from seqflock.operators import gauges, store, worker
         from seqflock.state.inheritance import first_bucket
 
-        plan, setup = self._plan, self._plan.setup()
+        plan, setup = self._plan, self._plan.setup(self._stage)
         threadpool_limits(1)  # Flink gives each subtask one core.
         gc.set_threshold(200_000, 20, 100)  # Groups are many small objects that live long and form few cycles.
         pages, log = managed_state(runtime_context)
@@ -57,8 +65,10 @@ class ClusterBuckets(KeyedProcessFunction):
         first = partial(first_bucket, setup=setup, folder=plan.inherited)
         buckets = store.BucketStore(setup, pages, log, plan.cache_mb * 2**20, first, partial(send_writes, pages))
         self._progress = Progress(plan.topics, plan.start_offsets, plan.consumer_group)
-        without_topics = 0.0 if plan.spooled else math.inf  # A file has no clock, and a user's stream has only ours.
-        complete_until = self._progress.complete_until if plan.topics else lambda marks, moving: without_topics
+        # Files and parcels have no clock, and a user's stream has only ours.
+        has_clock = not plan.spooled and self._stage in ("whole", "cut")
+        unasked = math.inf if has_clock else 0.0
+        complete_until = self._progress.complete_until if plan.topics and has_clock else lambda marks, moving: unasked
         self._worker = worker.Worker(buckets, complete_until, plan.emit_every)
 
         self._metrics = runtime_context.get_metrics_group().add_group("seqflock")
@@ -73,6 +83,10 @@ class ClusterBuckets(KeyedProcessFunction):
 
     def process_element(self, value: bytes, ctx: Any) -> Iterator[Any]:
         number = ctx.get_current_key() % BUCKETS
+        if self._stage in ("learn", "assign"):
+            if value.startswith(post.RESULT):
+                return self._output(number, [[msgspec.json.decode(value[1:])]])
+            value = value[1:]
         return self._output(number, [self._worker.on_block(number, value, FlinkTimers(ctx))])
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Any]:
@@ -83,6 +97,12 @@ class ClusterBuckets(KeyedProcessFunction):
 
     def _output(self, number: int, batches: Iterable[list[Result]]) -> Iterator[Any]:
         for batch in batches:
+            if self._stage in ("cut", "learn"):
+                letters = post.addressed(batch, number, self._plan.settings.stream.shards, self._stage == "learn")
+                for bucket, data in letters:
+                    row = Row(KEYS[bucket], data)
+                    yield (TO_LEARNER, row) if data.startswith(post.FOR_LEARNER) else row
+                continue
             records = formatted(batch, self._plan.settings)
             if not self._plan.as_text:
                 yield from (Row(record.get("group"), encode(record)) for record in records)

@@ -14,13 +14,13 @@ from pyflink.table.udf import udf
 from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.operators import workarounds
 from seqflock.operators.blocks import by_bucket
-from seqflock.operators.function import BYTES, ClusterBuckets
+from seqflock.operators.function import BLOCKS, BYTES, TO_LEARNER, ClusterBuckets
 from seqflock.operators.keys import KEYS
-from seqflock.operators.plan import Plan
+from seqflock.operators.plan import Plan, Stage
+from seqflock.shards.routing import stamp_in_order
 from seqflock.state import snapshot
 from seqflock.stream.columns import Block, Coded
 
-BLOCKS = Types.ROW([Types.INT(), BYTES])
 BYTES_PER_ROW = 256
 
 
@@ -32,8 +32,16 @@ def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) 
         greetings = workarounds.environment_of(blocks).from_collection([Row(key, nothing) for key in KEYS], BLOCKS)
         blocks = blocks.union(greetings.uid("greetings"))
     output_type = Types.STRING() if plan.as_text else Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES])
-    results = workarounds.keyed_by_first_field(blocks, Types.INT()).process(ClusterBuckets(plan), output_type)
-    return results.uid("buckets").name("seqflock").set_parallelism(plan.parallelism)
+
+    def staged(stream: DataStream, stage: Stage, uid: str, name: str, kind: Any) -> DataStream:
+        keyed = workarounds.keyed_by_first_field(stream, Types.INT())
+        return keyed.process(ClusterBuckets(plan, stage), kind).uid(uid).name(name).set_parallelism(plan.parallelism)
+
+    if plan.stages == ["whole"]:
+        return staged(blocks, "whole", "buckets", "seqflock", output_type)
+    pieces = staged(blocks, "cut", "cutters", "seqflock", BLOCKS)
+    models = staged(pieces.get_side_output(TO_LEARNER), "learn", "buckets", "learner", BLOCKS)
+    return staged(pieces.union(models), "assign", "assigners", "assigners", output_type)
 
 
 def cluster_stream(stream: DataStream, plan: Plan) -> DataStream:
@@ -49,6 +57,7 @@ class DecodeBatches(ScalarFunction):
 
     def __init__(self, plan: Plan) -> None:
         self._decoder = None if plan.spooled else Decoder(plan.reading, plan.framing)
+        self._sharding = plan.settings.stream.shards, len(plan.stages) > 1
 
     def is_deterministic(self) -> bool:
         """Or the planner would call it again for each use of its result."""
@@ -56,16 +65,18 @@ class DecodeBatches(ScalarFunction):
 
     def eval(self, places: Any, positions: Any, values: Any, arrivals: Any = None) -> Any:
         is_record = places.notna().to_numpy()
-        raws, shares = values.to_numpy()[is_record].tolist(), []
+        raws = values.to_numpy()[is_record].tolist()
+        shares: list[tuple[int, bytes]] = []
         if self._decoder is None:
-            shares = [share for raw in raws for share in by_bucket(snapshot.unpack(raw, Block))]
+            for raw, number in zip(raws, positions.to_numpy()[is_record].tolist(), strict=True):
+                shares += by_bucket(stamp_in_order(snapshot.unpack(raw, Block), number), *self._sharding)
         elif raws:
             codes, names = pandas.factorize(places.to_numpy()[is_record])
             now = time.time()
             stamps = np.full(len(raws), int(1000 * now)) if arrivals is None else _milliseconds(arrivals)[is_record]
             offsets = positions.to_numpy()[is_record].astype(np.int64)
             batch = RawBatch(Coded(names.tolist(), codes.astype(np.int32)), offsets, raws, stamps)
-            shares = list(by_bucket(self._decoder.decode(batch, now)))
+            shares = list(by_bucket(self._decoder.decode(batch, now), *self._sharding))
         keys, blocks = np.full(len(values), None), np.full(len(values), None)
         keys[0], blocks[0] = [KEYS[bucket] for bucket, _ in shares], [data for _, data in shares]
         return pandas.DataFrame({"keys": keys, "blocks": blocks})

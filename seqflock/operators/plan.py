@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from seqflock.errors import UserError
 from seqflock.kafka.client import Kafka
@@ -11,6 +11,8 @@ from seqflock.settings.durations import Duration, seconds
 
 if TYPE_CHECKING:
     from seqflock.stream.engine import Setup
+
+Stage = Literal["whole", "cut", "learn", "assign"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,17 +36,32 @@ class Plan:
 
     def __post_init__(self) -> None:
         streams = [self.settings.stream, *(own.stream for own in self.settings.groups.values())]
+        if len({stream.shards for stream in streams}) > 1:
+            raise UserError("`shards` is the same for all groups")
+        if len(self.stages) > 1 and seconds(self.expire):
+            raise UserError("`expire` does not go with `shards`, which is for a few groups that live long")
         timed = [name for stream in streams for name in stream.timed_settings]
         if timed and not self.reading.id_column and not self.spooled:
             raise UserError(
                 f"`{timed[0]}` as a duration needs events with times, and segments have none: set `id_column`"
             )
 
-    def setup(self) -> "Setup":
+    @property
+    def stages(self) -> list[Stage]:
+        """A frozen model needs no learner, so its shards are groups like any other."""
+        return ["cut", "learn", "assign"] if self.settings.stream.shards > 1 and not self.frozen else ["whole"]
+
+    def setup(self, stage: Stage = "whole") -> "Setup":
         """This loads numba, which the submitting process can do without."""
+        from seqflock.shards.assigner import Assigner
+        from seqflock.shards.cutter import Cutter
+        from seqflock.shards.learner import Learner
         from seqflock.state.models import FileStart
         from seqflock.stream.engine import Setup
+        from seqflock.stream.group import Group
         from seqflock.stream.rules import Rules
 
         rules = Rules.for_input(self.settings, self.reading, self.seed, is_file=self.spooled)
-        return Setup(rules, seconds(self.expire), FileStart(self.model, self.frozen) if self.model else None)
+        start = FileStart(self.model, self.frozen) if self.model and stage in ("whole", "learn") else None
+        kinds: dict[Stage, Any] = {"whole": Group, "cut": Cutter, "learn": Learner, "assign": Assigner}
+        return Setup(rules, seconds(self.expire), start, kinds[stage])

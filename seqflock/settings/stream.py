@@ -26,6 +26,7 @@ class StreamSettings(Checked, kw_only=True, frozen=True):
     session_gap: Annotated[Duration, Meta(description="End a sequence after this long without an event.")] = 0
     lateness: Annotated[Duration, Meta(description="How long to wait for input that comes out of order.")] = "1m"
     idle: Annotated[Duration, Meta(description="End a sequence after this long without a record. 0 is never.")] = 0
+    shards: Annotated[int, Meta(ge=1, le=MAX_SHARDS, description="Workers that can share each group.")] = 1
     output_format: Annotated[
         Literal["full", "flat"], Meta(description="Flat gives only final results and changes, with the same fields.")
     ] = "full"

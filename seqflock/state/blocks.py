@@ -42,6 +42,7 @@ class StoredSegment(Schema, array_like=True):
     arrival: float
     symbols: list[str | None] | None
     span: tuple[int, int] | None
+    stamp: float
 
 
 class StoredRefusal(Schema, array_like=True):
@@ -54,6 +55,12 @@ class StoredRefusal(Schema, array_like=True):
     excerpt: bytes
 
 
+class StoredParcel(Schema, array_like=True):
+    group: str
+    sender: int
+    data: bytes
+
+
 class StoredMark(Schema, array_like=True):
     position: int
     arrival: float
@@ -63,6 +70,7 @@ class StoredBlock(Schema):
     segments: list[StoredSegment]
     events: StoredEvents | None
     refusals: list[StoredRefusal]
+    parcels: list[StoredParcel]
     marks: dict[str, StoredMark]
 
 

@@ -6,17 +6,18 @@ snapshot replaces the log once replaying it would take too long.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
 
 from seqflock.settings import Settings
 from seqflock.state import ledger, snapshot
-from seqflock.state.blocks import StoredBlock, StoredEvents, StoredMark, StoredRefusal, StoredSegment
+from seqflock.state.blocks import StoredBlock, StoredEvents, StoredMark, StoredParcel, StoredRefusal, StoredSegment
 from seqflock.state.copying import converted
 from seqflock.state.groups import StoredGroup, restore_group, store_group
 from seqflock.state.snapshot import Schema, StoredStateError
-from seqflock.stream.columns import Block, Events, Mark, Refusal, Segment
+from seqflock.stream.columns import Block, Events, Mark, Parcel, Refusal, Segment
 from seqflock.stream.engine import Engine, Setup
 from seqflock.stream.results import Result
 from seqflock.stream.rules import Rules
@@ -43,6 +44,7 @@ class Header(Schema):
     segments: list[list[StoredSegment]]
     events: list[StoredEvents]
     refusals: list[StoredRefusal]
+    parcels: list[StoredParcel]
     unreported: list[str]
     owed: list[tuple[ledger.Subject, int]]
     groups: int
@@ -106,6 +108,7 @@ class Bucket:
             segments=converted(inbox.segments, list[list[StoredSegment]]),
             events=converted([Events.joined([events]) for events in inbox.events], list[StoredEvents]),
             refusals=converted(inbox.refusals, list[StoredRefusal]),
+            parcels=converted(inbox.parcels, list[StoredParcel]),
             unreported=list(engine.unreported),
             owed=list(self.owed.items()),
             groups=len(engine.groups),
@@ -119,6 +122,7 @@ class Bucket:
         inbox.clock, inbox.marks = header.clock, converted(header.marks, dict[str, Mark])
         inbox.segments = converted(header.segments, list[list[Segment]])
         inbox.events, inbox.refusals = converted(header.events, list[Events]), converted(header.refusals, list[Refusal])
+        inbox.parcels = converted(header.parcels, list[Parcel])
         inbox.measure()
         for stored in groups:
             bucket.engine.add(restore_group(stored, setup))
@@ -160,9 +164,8 @@ def store_setup(setup: Setup) -> StoredSetup:
 
 def restore_setup(stored: StoredSetup, present: Setup | None = None) -> Setup:
     reading = stored.seed, stored.in_time_order, stored.own_times, stored.channels_from
-    return Setup(
-        Rules(Settings.from_flat(stored.settings), *reading), stored.expire, present.start if present else None
-    )
+    rules = Rules(Settings.from_flat(stored.settings), *reading)
+    return replace(present, rules=rules, expire=stored.expire) if present else Setup(rules, stored.expire)
 
 
 def _check_fit(stored: StoredSetup, earlier: Setup, present: Setup) -> None:

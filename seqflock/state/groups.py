@@ -97,16 +97,27 @@ class StoredGroup(Schema):
     heard_at: float
     sequencer: StoredSequencer
     clusterer: StoredClusterer
+    stage: bytes  # What a stage of a sharded group keeps besides.
 
 
 def store_group(group: Group) -> StoredGroup:
-    return StoredGroup(group.name, group.heard_at, store_sequencer(group.sequencer), _store_clusterer(group.clusterer))
+    return StoredGroup(
+        group.name,
+        group.heard_at,
+        store_sequencer(group.sequencer),
+        _store_clusterer(group.clusterer),
+        group.store_stage(),
+    )
 
 
 def restore_group(stored: StoredGroup, setup: Setup) -> Group:
-    group = Group(stored.name, setup.rules_of(stored.name), isinstance(stored.sequencer, StoredEventSequencer))
+    group = setup.new_group(
+        stored.name, setup.rules_of(stored.name), isinstance(stored.sequencer, StoredEventSequencer)
+    )
     group.heard_at = stored.heard_at
-    frozen = setup.start.trained(stored.name) if setup.start and stored.clusterer.frozen else None
+    frozen = group.restore_stage(stored.stage)
+    if setup.start and stored.clusterer.frozen:
+        frozen = setup.start.trained(stored.name)
     if stored.clusterer.frozen and not frozen:
         raise StoredStateError(f"the group {stored.name!r} runs on a frozen model, whose file `model` must name")
     _restore_clusterer(stored.clusterer, group.clusterer, frozen or Trained())

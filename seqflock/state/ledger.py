@@ -29,6 +29,8 @@ def entries(results: Iterable[Result]) -> list[Entry]:
 def _entries(record: Result) -> Iterator[Entry]:
     """One for each final statement in the record."""
     group, kind, name = record.get("group", ""), record["type"], record.get("sequence", "")
+    if kind == "parcel":  # Its receiver knows a repeat.
+        return
     if kind == "assignment":
         part = record["start"] if "coverage" in record else str(record["offset"])
         yield Entry((group, kind, name, record["occurrence"], part), record["cluster"])

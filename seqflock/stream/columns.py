@@ -16,6 +16,7 @@ from seqflock.stream.rejections import Origin
 DEFAULT_GROUP = "default"
 NO_GROUP = ""  # Of a record whose group cannot be read.
 SYMBOLS = 0  # In place of a number of channels.
+GHOST = -1  # In place of a position: a copy of another shard's record, which only tells how far the group has come.
 MAX_NAME_LENGTH = 256
 MAX_CHANNELS = 256
 
@@ -188,6 +189,8 @@ class Segment(Struct, array_like=True, gc=False):
     symbols: list[str | None] | None = None
     span: tuple[int, int] | None = None  # The times of the sequence's first and last readings, if a table has them.
 
+    stamp: float = 0.0  # Its arrival as its partition alone gives it, which no timing can move.
+
     @property
     def origin(self) -> Origin:
         return Origin(self.place, self.position, self.excerpt)
@@ -205,6 +208,14 @@ class Refusal(Struct, array_like=True, gc=False):
     excerpt: bytes
 
 
+class Parcel(Struct, array_like=True, gc=False):
+    """From one stage of a sharded group to the next."""
+
+    group: str
+    sender: int  # A bucket.
+    data: bytes
+
+
 class Mark(Struct, array_like=True, frozen=True, gc=False):
     """How far a partition has been read."""
 
@@ -218,4 +229,5 @@ class Block(Struct, eq=False, kw_only=True):
     segments: list[Segment] = []
     events: Events | None = None
     refusals: list[Refusal] = []
+    parcels: list[Parcel] = []
     marks: dict[str, Mark] = {}  # By place. All records up to them are in this block or in earlier ones.

@@ -3,14 +3,14 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from seqflock.stream.columns import Block, Events, Segment
+from seqflock.stream.columns import Block, Events, Parcel, Segment
 from seqflock.stream.group import TOTALS, Group
 from seqflock.stream.inbox import Inbox
 from seqflock.stream.rejections import Origin, Rejection
@@ -24,6 +24,7 @@ class Setup:
     rules: Rules
     expire: float = 0.0  # Silent seconds after which a group is finished and forgotten. 0 is never.
     start: Start | None = field(default=None, compare=False)
+    new_group: Callable[[str, Rules, bool], Group] = Group  # A sharded job has another kind for each stage.
 
     def rules_of(self, group: str) -> Rules:
         return self._own_rules.get(group, self.rules)
@@ -92,7 +93,7 @@ class Engine:
 
     def schedule(self, group: Group) -> None:
         expire = self.setup.expire
-        due = min(group.sequencer.due, group.heard_at + expire) if expire else group.sequencer.due
+        due = min(group.due, group.heard_at + expire) if expire else group.due
         if due < group.scheduled_at:
             group.scheduled_at = due
             heapq.heappush(self._agenda, (due, group.name))
@@ -119,6 +120,22 @@ class Engine:
                     results += self._feed(name, events.take(run), float(events.arrivals[run.start]), clock)
             else:
                 results += self._feed(name, events, 0.0, clock)
+        return results + self._use_parcels(block.parcels)
+
+    def _use_parcels(self, parcels: list[Parcel]) -> list[Result]:
+        by_group: dict[str, list[Parcel]] = {}
+        for parcel in parcels:
+            by_group.setdefault(parcel.group, []).append(parcel)
+        results = []
+        for name, some in by_group.items():
+            if name not in self.groups:
+                group = self.groups[name] = self.setup.new_group(name, self.setup.rules_of(name), False)
+                results += group.start_from(self.setup.start) if self.setup.start else []
+            samples = self.groups[name].clusterer.samples
+            self.groups[name].take_parcels(some)
+            results += self._advanced(self.groups[name], 0.0)
+            if self.groups[name].clusterer.samples != samples:
+                self.unreported[name] = None
         return results
 
     def _runs(self, arrivals: np.ndarray) -> list[slice]:
@@ -134,7 +151,9 @@ class Engine:
         if group is None:
             if (start := self.setup.start) and start.frozen and not start.trained(name):
                 return results + _without_model(name, records)
-            group = self.groups[name] = Group(name, self.setup.rules_of(name), isinstance(records, Events))
+            group = self.groups[name] = self.setup.new_group(
+                name, self.setup.rules_of(name), isinstance(records, Events)
+            )
             results += group.start_from(start) if start else []
         before = group.totals()
         if isinstance(records, Events):

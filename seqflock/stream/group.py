@@ -2,13 +2,13 @@
 
 import math
 
-from seqflock.stream.columns import Events, Segment
+from seqflock.stream.columns import Events, Parcel, Segment
 from seqflock.stream.events.sequencer import EventSequencer
 from seqflock.stream.methods.clusterer import Clusterer
 from seqflock.stream.results import Result
 from seqflock.stream.rules import Rules
 from seqflock.stream.segments.assembly import Assembler
-from seqflock.stream.trained import Start
+from seqflock.stream.trained import Start, Trained
 from seqflock.stream.work import Identity
 
 EMPTY_BYTES = 3500
@@ -20,12 +20,17 @@ class Group:
 
     __slots__ = ("clusterer", "heard_at", "name", "scheduled_at", "sequencer")
 
-    def __init__(self, name: str, rules: Rules, has_events: bool) -> None:
+    def __init__(self, name: str, rules: Rules, has_events: bool, clusterer: Clusterer | None = None) -> None:
         self.name = name
-        self.clusterer = Clusterer(name, rules)
+        self.clusterer = clusterer or Clusterer(name, rules)
         self.sequencer = EventSequencer(rules, self.clusterer) if has_events else Assembler(rules, self.clusterer)
         self.heard_at = 0.0
         self.scheduled_at = math.inf  # When the engine will next call `advance`.
+
+    @property
+    def due(self) -> float:
+        """`advance` has nothing to do before the input's clock reaches this."""
+        return self.sequencer.due
 
     @property
     def nbytes(self) -> int:
@@ -77,6 +82,18 @@ class Group:
         if is_new and (trained := start.trained(self.name)):
             clusterer.adopt(trained, start.digest, start.frozen, self._open_identities())
         return self._take_results()
+
+    # The stages of a sharded group fill these in.
+
+    def take_parcels(self, parcels: list[Parcel]) -> None:
+        raise NotImplementedError
+
+    def store_stage(self) -> bytes:
+        return b""
+
+    def restore_stage(self, stored: bytes) -> Trained | None:
+        """Returns the frozen models that the stage works with, if it has its own."""
+        return None
 
     def _open_identities(self) -> dict[int, Identity]:
         if isinstance(self.sequencer, Assembler):

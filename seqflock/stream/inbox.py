@@ -12,7 +12,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from seqflock.stream.columns import Block, Events, Mark, Refusal, Segment
+from seqflock.stream.columns import Block, Events, Mark, Parcel, Refusal, Segment
 
 MAX_HELD_BYTES = 2**28
 SEGMENT_OVERHEAD = 600
@@ -28,6 +28,7 @@ class Inbox:
         self.segments: list[list[Segment]] = []  # Each list in order of arrival, as is each Events.
         self.events: list[Events] = []
         self.refusals: list[Refusal] = []
+        self.parcels: list[Parcel] = []
         self.nbytes = 0
 
     def __len__(self) -> int:
@@ -42,7 +43,7 @@ class Inbox:
         """When the next record arrives."""
         firsts = [segments[0].arrival for segments in self.segments]
         firsts += [0.0 if events.arrivals is None else float(events.arrivals[0]) for events in self.events]
-        return 0.0 if self.refusals else min(firsts, default=math.inf)
+        return 0.0 if self.refusals or self.parcels else min(firsts, default=math.inf)
 
     def receive(self, block: Block) -> None:
         """Within a partition arrivals never go back, and nothing arrives before the clock."""
@@ -54,6 +55,7 @@ class Inbox:
             self.events.append(self._ordered_events(block.events, floors))
             self.nbytes += _event_bytes(block.events)
         self.refusals += block.refusals
+        self.parcels += block.parcels
         for place, mark in block.marks.items():
             self.marks[place] = Mark(mark.position, max(mark.arrival, floors.get(place, self.clock)))
 
@@ -72,7 +74,8 @@ class Inbox:
         self.nbytes = sum(map(_segment_bytes, self.segments)) + sum(map(_event_bytes, self.events))
 
     def _take(self, clock: float) -> Block:
-        block, self.refusals = Block(refusals=self.refusals), []
+        block = Block(refusals=self.refusals, parcels=self.parcels)
+        self.refusals, self.parcels = [], []
         runs = [(segments, bisect_right(segments, clock, key=_arrival)) for segments in self.segments]
         self.segments = [segments[count:] for segments, count in runs if count < len(segments)]
         for segments, count in runs:

@@ -66,6 +66,7 @@ class Listener(Protocol):
 
     channels: int | None  # Or SYMBOLS. None until the first reading has come.
     channel_names: list[str] | None
+    now: float  # What is being passed on stems from this segment's stamp, in seconds, or this event time.
     timed: bool  # False if times only count the steps.
 
     @property

@@ -131,6 +131,7 @@ class Cutter:
         passed = 0
         for due, together in groupby(completions, attrgetter("due")):
             passed = self._pass_samples(samples, passed, due)
+            self._listener.now = due
             for completion in self._in_turn(list(together)):
                 self._complete(completion)
         self._pass_samples(samples, passed, ALWAYS)

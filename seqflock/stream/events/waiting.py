@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqflock.settings.durations import DAY, SECOND
-from seqflock.stream.columns import Events
+from seqflock.stream.columns import GHOST, Events
 from seqflock.stream.rules import Rules
 
 NEVER, ALWAYS = -(2**63), 2**63 - 1  # Frontiers that release nothing, and everything.
@@ -76,7 +76,8 @@ class WaitingRoom:
             self._move_frontier(arrival)
             if self.released == NEVER:
                 self._note_early_strays(events, arrival)
-        self._hold(events, arrival)
+        is_ghost = events.positions == GHOST
+        self._hold(events.take(~is_ghost) if is_ghost.any() else events, arrival)
 
     def release(self, clock: float) -> list[Events]:
         """The events that have waited enough by now. An infinite clock releases all."""
@@ -160,14 +161,15 @@ class WaitingRoom:
         self, names: list[str], newest: np.ndarray, arrival: float, latest_used: Callable[[str], int]
     ) -> None:
         latest, off_clock, times = self.latest, self.off_clock, newest.tolist()
-        in_step = self.frontiers[-1].run_on(arrival + self._settle_seconds) if self.frontiers else ALWAYS
+        frontier = self.frontiers[-1].run_on(arrival) if self.frontiers else 0
+        in_step = range(frontier - self._lateness, frontier + round(self._settle_seconds * SECOND) + 1)
         for code in newest.argsort(kind="stable").tolist():
             name, known = names[code], latest.pop(names[code], None)
             time = max(times[code], known.time if known else latest_used(name))
             latest[name] = Sighting(time, arrival)
             if time < self.released:
                 off_clock.add(name)
-            elif off_clock and time <= in_step:
+            elif off_clock and time in in_step:
                 off_clock.discard(name)
         if len(latest) > self._prune_at:
             for name in list(latest)[:-WITNESSES]:

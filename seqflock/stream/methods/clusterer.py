@@ -17,7 +17,7 @@ from seqflock.stream.rejections import Origin, Rejection
 from seqflock.stream.results import METHOD_OF, Result, notice, rejected, result
 from seqflock.stream.rules import Rules
 from seqflock.stream.trained import Trained
-from seqflock.stream.work import TOO_LONG, Identity, Piece
+from seqflock.stream.work import TOO_LONG, Identity, Piece, Work
 
 CUTTING_SETTINGS = ("window", "stride", "timezone", "resample", "session_gap")
 MOST_STAGED_PIECES = 2048
@@ -80,7 +80,7 @@ class Clusterer(Staging):
     def piece(self, piece: Piece) -> None:
         """The piece that ends the warm-up goes by itself, so that the lead is decided at the same point always."""
         if not self.methods:
-            self._make_methods()
+            self.make_methods()
         shapes = self.shapes
         decides = self.lead is None and shapes is not None and self.pieces + 1 >= shapes.model.warm_up_size
         if decides or len(self.staged_pieces) >= MOST_STAGED_PIECES:
@@ -108,12 +108,14 @@ class Clusterer(Staging):
         if self.channels is None:
             self.drop_ended()
             return
-        if (work := self.take_work()) is None:
-            return
+        if work := self.take_work():
+            self.take(work)
+
+    def take(self, work: Work) -> None:
         if not self.methods:
-            self._make_methods()
+            self.make_methods()
         self.samples += len(work.values)
-        self._deliver({name: method.learn(work) for name, method in self.methods.items()})
+        self.deliver({name: method.learn(work) for name, method in self.methods.items()})
 
     def report(self, step: int, open_sequences: int) -> list[Result]:
         mostly_open = open_sequences > 2 * self.pieces and not self.rules.windowed
@@ -126,7 +128,7 @@ class Clusterer(Staging):
 
     def end_warm_up(self) -> None:
         if self.shapes:
-            self._deliver({"seqclu": self.shapes.flush()})
+            self.deliver({"seqclu": self.shapes.flush()})
 
     def finish(self, step: int) -> None:
         self.learn()
@@ -134,7 +136,7 @@ class Clusterer(Staging):
         for name, method in self.methods.items():
             self._share_k()
             outcomes[name] = method.finish(step)
-        self._deliver(outcomes, is_final=True)
+        self.deliver(outcomes, is_final=True)
 
     def renumber(self, name: str, numbers: list[int]) -> None:
         self.methods[name].renumber(numbers)
@@ -153,7 +155,7 @@ class Clusterer(Staging):
         self.channels = SYMBOLS if trained.symbols is not None else trained.channels or self.channels
         self.channel_names = trained.channel_names or self.channel_names
         self.vocabulary = None if trained.symbols is None else Vocabulary(trained.symbols)
-        self._make_methods(trained)
+        self.make_methods(trained)
         if isinstance(processes := self.methods.get("process"), Processes):
             processes.unfed = {processes.first_key + key for key in open_sequences}
         self.staged_identities.update(open_sequences)
@@ -171,7 +173,7 @@ class Clusterer(Staging):
             trained.processes = processes.named
         return trained
 
-    def _make_methods(self, trained: Trained | None = None) -> None:
+    def make_methods(self, trained: Trained | None = None) -> None:
         settings, heading, symbols = self.rules.settings, self.heading, self.channels == SYMBOLS
         method, k = settings.stream.method, settings.seqclu.n_clusters
         shapes, named = (trained.shapes, trained.processes) if trained else (None, None)
@@ -211,7 +213,7 @@ class Clusterer(Staging):
         if shapes and isinstance(processes, Processes) and processes.model.k is None and shapes.model.k:
             processes.model.k = shapes.model.k
 
-    def _deliver(self, outcomes: dict[str, Outcome], is_final: bool = False) -> None:
+    def deliver(self, outcomes: dict[str, Outcome], is_final: bool = False) -> None:
         if self.lead is None and (shapes := self.shapes) and (shapes.model.started or is_final):
             self._share_k()
             self.lead = self._decided_lead(shapes)

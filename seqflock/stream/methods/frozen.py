@@ -29,6 +29,8 @@ class FrozenProcesses:
     def __init__(self, heading: Heading, named: NamedProcesses) -> None:
         self.heading, self.named, self.model = heading, named, named.model
         self._channels = named.channels or 1
+        self.kept_values = KEPT_VALUES
+        self.watches = True  # Whether to look for sources that change.
         self.tails: dict[int, Tail] = {}
 
     @property
@@ -47,23 +49,26 @@ class FrozenProcesses:
         outcome = Outcome([], [])
         for key, identity in work.identities.items():
             self.tails.setdefault(key, Tail(identity)).identity = identity
-        keys = Coded.of(np.repeat(work.keys, work.sizes).tolist())
-        order = keys.order()
-        times = None if work.times is None else np.repeat(work.times, work.sizes)[order]
-        for key, rows in keys.runs():
-            self._extend(self.tails[key], work.values[order[rows]], None if times is None else times[rows], outcome)
+        keys = Coded.of(work.keys.tolist())
+        steps = Coded(keys.values, np.repeat(keys.codes, work.sizes))
+        order = steps.order()
+        values, times = work.values[order], None if work.times is None else np.repeat(work.times, work.sizes)[order]
+        for key, rows in steps.runs():
+            self._extend(self.tails[key], values[rows], None if times is None else times[rows], outcome)
         for end in work.ends:
-            tail = self.tails.pop(end.key)
-            if tail.samples:
-                moment = Moment(end.step, tail.time, self._representatives, ended=True, final=True)
-                outcome.results.extend(clustering_records(self.heading, self._members([tail]), moment))
+            outcome.results.extend(self.retire([end.key], end.step, final=True))
         return outcome
+
+    def retire(self, keys: list[int], step: int, final: bool) -> list[Result]:
+        """The last clusters of these sequences, which have ended."""
+        tails = [tail for tail in map(self.tails.pop, keys) if tail.samples]
+        moment = Moment(step, _latest_time(tails), self._representatives, ended=True, final=final)
+        return clustering_records(self.heading, self._members(tails), moment)
 
     def report(self, step: int) -> list[Result]:
         tails = [tail for tail in self.tails.values() if not tail.is_reported]
-        time = max((tail.time for tail in tails if tail.time is not None), default=None)
         members = latest_occurrences(self._members(tails)) if tails else []
-        return clustering_records(self.heading, members, Moment(step, time, self._representatives))
+        return clustering_records(self.heading, members, Moment(step, _latest_time(tails), self._representatives))
 
     def mark_reported(self) -> None:
         for tail in self.tails.values():
@@ -80,10 +85,10 @@ class FrozenProcesses:
         while start < len(values):
             stop = min(start + STRETCH - tail.samples % STRETCH, len(values))
             tail.data += values[start:stop].tobytes()
-            del tail.data[: -max(KEPT_VALUES // self._channels, STRETCH) * step_bytes]
+            del tail.data[: -max(self.kept_values // self._channels, STRETCH) * step_bytes]
             tail.samples += stop - start
             tail.time, tail.is_reported = None if times is None else int(times[stop - 1]), False
-            if tail.samples % STRETCH == 0:
+            if self.watches and tail.samples % STRETCH == 0:
                 ((cluster, _, fits),) = self.model.assign([self._values(tail)[-STRETCH:]])
                 outcome.observations.append(Observation(tail.identity.name, cluster if fits else None, tail.time))
             start = stop
@@ -98,3 +103,7 @@ class FrozenProcesses:
     @cached_property
     def _representatives(self) -> list[str | None]:
         return [None if key is None else self.named.names[key] for key in self.model.clustering().representatives]
+
+
+def _latest_time(tails: list[Tail]) -> int | None:
+    return max((tail.time for tail in tails if tail.time is not None), default=None)

@@ -10,6 +10,7 @@ class Staging:
 
     def __init__(self) -> None:
         self.channels: int | None = None
+        self.now: float = 0.0
         self.is_finishing = False  # The input is over, so the sequences that end now all leave together.
         self._clear()
 

@@ -63,6 +63,7 @@ class Assembler:
         for segment in segments:
             if segment.arrival >= self.due:
                 self.advance(min(segment.arrival, clock))
+            self._listener.now = segment.stamp
             self._try(segment)
             if self.waiting:
                 self._catch_up(segment.sequence)
@@ -76,6 +77,7 @@ class Assembler:
             self.due = min(gap_due, idle_due, dissent_due)
             if clock < self.due:
                 return
+            self._listener.now = self.due
             if self.due == gap_due:
                 self._skip_gap(self.open[next(iter(self.waiting.values())).sequence])
             elif self.due == idle_due:
@@ -86,6 +88,7 @@ class Assembler:
     def finish(self) -> None:
         """The input is over: all that waits times out, and every sequence ends."""
         self.advance(sys.float_info.max)
+        self._listener.now = math.inf
         self._end_all()
 
     def _deadlines(self) -> tuple[float, float, float]:
