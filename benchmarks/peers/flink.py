@@ -13,9 +13,11 @@ from pyflink.table import StreamTableEnvironment
 
 from benchmarks.jobs.running import COMMIT_SECONDS
 from seqflock.jobs import workarounds
-from seqflock.jobs.run import BATCH_ROWS, EMBEDDED
+from seqflock.jobs.cluster import EMBEDDED
+from seqflock.jobs.graph import state_settings
 from seqflock.kafka.jars import jars
 from seqflock.operators.workarounds import keyed_by_first_field
+from seqflock.settings import Settings
 
 BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
 
@@ -55,6 +57,7 @@ def build(environment, kind, servers, source, sink, columns):
         "properties.transaction.timeout.ms": "900000",
         "sink.delivery-guarantee": "exactly-once",
         "sink.transactional-id-prefix": sink,
+        "sink.transaction-naming-strategy": "POOLING",
         "value.format": "raw",
     }
     declare_topic(tables, "records", f"record_key STRING, {columns}", reading)
@@ -74,19 +77,15 @@ def main(kind, servers, source, sink, state, columns="record BYTES"):
     folder = Path(state)
     folder.mkdir()
     with workarounds.flink_jvm(folder, folder / "flink.log"):
-        settings = {
+        settings = state_settings(Settings.from_flat({"n_clusters": 2})) | {
             "execution.target": "remote",
             "rest.address": "127.0.0.1",
             "rest.port": str(workarounds.start_embedded_cluster(EMBEDDED, 1)),
             "parallelism.default": "1",
-            "state.backend.type": "rocksdb",
             "execution.checkpointing.incremental": "true",
             "execution.checkpointing.interval": f"{round(1000 * COMMIT_SECONDS)} ms",
             "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
-            "python.executable": sys.executable,
-            "python.fn-execution.bundle.size": str(BATCH_ROWS),
-            "python.fn-execution.bundle.time": "1000",
-            "python.fn-execution.memory.managed": "false",
+            "execution.buffer-timeout.interval": "20 ms",
         }
         environment = workarounds.remote_environment(settings)
         environment.add_jars(*(jar.as_uri() for jar in jars("connector")))

@@ -11,7 +11,7 @@ from tests.support import seqflock
 
 def test_each_devices_events_keep_their_order_on_the_partition_that_java_would_choose(topic):
     place, events = topic(partitions=3), list(device_events(readings=50))
-    seqflock("generate", "devices", "--readings", 50, "--to", place)
+    seqflock("generate", "devices", "--readings", 50, "--to", place, "--kafka-property", "compression.type=zstd")
     with Kafka(place, PLAINTEXT).consumer(consumer_timeout_ms=30_000) as consumer:
         consumer.assign([TopicPartition(place.name, partition) for partition in range(3)])
         records = [next(consumer) for _ in events]

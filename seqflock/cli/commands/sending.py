@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from seqflock.cli.commands.jobs import KafkaProperties
 from seqflock.cli.options import Files, Group, InOrder, KafkaConfig, Rate, Seed, To, expanded
 from seqflock.errors import UserError
 from seqflock.kafka.places import Place, parse_place
@@ -43,13 +44,14 @@ def replay(
     in_order: InOrder = False,
     seed: Seed = 0,
     kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
 ) -> None:
     """Send a long table that has dates as events in order of time, and other data as interleaved segments."""
     from seqflock.cli.output import check_targets
     from seqflock.formats.files.reading import STDIN, is_jsonl, stdin_as_file
     from seqflock.producers.feed import read_entries, to_records
 
-    place, security = parse_place(to), Security.load(kafka_config)
+    place, security = _target(to, kafka_config, kafka_property)
     check_targets([place if isinstance(place, Path) else None], files)
     for_segments = _given(segment=segment, concurrent=concurrent)
     if events:
@@ -123,9 +125,10 @@ def generate(
     rate: Rate = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the data.")] = 0,
     kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
 ) -> None:
     """Send synthetic devices' events, or segments of processes or shapes, labelled with their classes."""
-    place, security = parse_place(to), Security.load(kafka_config)
+    place, security = _target(to, kafka_config, kafka_property)
     for_devices = _given(
         interval=interval, first_time=first_time, out_of_order=out_of_order, lost=lost, changes=changes
     )
@@ -147,6 +150,13 @@ def generate(
         entries = generated_entries(kind, k or 5, sequences or 50, length or (100 if kind == "shapes" else 2000), seed)
         records = to_records(entries, segment or 100, concurrent or 50, group)
     send_with_progress(records, place, security, rate)
+
+
+def _target(to: str, kafka_config: Path | None, properties: list[str] | None) -> tuple[Place, Security]:
+    place = parse_place(to)
+    if properties and isinstance(place, Path):
+        _refuse({"kafka_property": properties}, "--to is not a Kafka topic")
+    return place, Security.load(kafka_config, properties or [])
 
 
 def _given(**options: Any) -> dict[str, Any]:
