@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from seqflock import ProcessClustering, read_sequences
-from seqflock.clustering.processes import khaleghi
-from seqflock.clustering.processes.counts import WordCounts
+from seqflock.clustering.processes.joint import khaleghi
+from seqflock.clustering.processes.joint.counts import WordCounts
 from seqflock.kernels.words import WORDS_BY_LEVEL
 from seqflock.producers.generators import ar, das, markov
 from seqflock.scores import accuracy

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from seqflock.clustering.processes.counts import WordCounts
-from seqflock.clustering.processes.exact import Samples
+from seqflock.clustering.processes.joint.counts import WordCounts
+from seqflock.clustering.processes.joint.exact import Samples
 from seqflock.clustering.processes.model import ProcessModel, Source
 from seqflock.settings import ProcessSettings
 

@@ -1,1 +1,1 @@
-"""Algorithms 1 and 2 of Khaleghi et al., and the word counts that they compare."""
+"""Clustering sequences by the process that generates them, after Khaleghi et al."""

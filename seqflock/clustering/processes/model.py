@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from seqflock.clustering.numbering import matching_numbers
-from seqflock.clustering.processes import khaleghi
-from seqflock.clustering.processes.counts import WordCounts
-from seqflock.clustering.processes.exact import Samples
-from seqflock.clustering.processes.refined import ENOUGH_MEMBERS, refined_vote
+from seqflock.clustering.processes.joint import khaleghi
+from seqflock.clustering.processes.joint.counts import WordCounts
+from seqflock.clustering.processes.joint.exact import Samples
+from seqflock.clustering.processes.joint.refined import ENOUGH_MEMBERS, refined_vote
 from seqflock.settings import LONGEST_HALF_LIFE, ProcessSettings
 
 MOST_ENDED = 512  # Ended sequences stay a while, as later ones may still change their cluster.

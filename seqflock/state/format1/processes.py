@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from seqflock.clustering.processes.counts import WordCounts
-from seqflock.clustering.processes.exact import Samples
-from seqflock.clustering.processes.grid import Grid
+from seqflock.clustering.processes.joint.counts import WordCounts
+from seqflock.clustering.processes.joint.exact import Samples
+from seqflock.clustering.processes.joint.grid import Grid
 from seqflock.state.processes import StoredProcesses
 
 # Under these, a new model counts and clusters as 0.1's did.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from seqflock.clustering.processes.grid import Grid
+from seqflock.clustering.processes.joint.grid import Grid
 from seqflock.kernels.words import (
     CELLS,
     LONGEST_WORD,

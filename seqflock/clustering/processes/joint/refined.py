@@ -8,7 +8,7 @@ prefix with the most evidence decides alone.
 
 import numpy as np
 
-from seqflock.clustering.processes.khaleghi import Row, Vote, algorithm1
+from seqflock.clustering.processes.joint.khaleghi import DistanceRow, Vote, algorithm1
 from seqflock.kernels.medoids import swap_medoids
 
 CANDIDATES_PER_CLUSTER = 8  # Only these get a row of the matrix, so the time is linear in the sequences.
@@ -16,7 +16,7 @@ ENOUGH_MEMBERS = 32  # More add no evidence, so that a crowd's noise cannot outv
 SETTLED_LENGTH = 1024
 
 
-def refined_vote(row: Row, lengths: np.ndarray, masses: np.ndarray, k: int) -> Vote | None:
+def refined_vote(row: DistanceRow, lengths: np.ndarray, masses: np.ndarray, k: int) -> Vote | None:
     """`masses` count the sequences that each stands for. None if no k of them differ."""
     octaves = np.frexp(lengths)[1]
     order = np.argsort(-octaves, kind="stable")
