@@ -72,6 +72,15 @@ def seeded_labels(gram: np.ndarray, weights: np.ndarray, k: int, attempt: int) -
 
 
 @kernel
+def cluster_sizes(labels: np.ndarray) -> np.ndarray:
+    sizes = np.zeros(labels.max() + 1)
+    for label in labels:
+        if label >= 0:
+            sizes[label] += 1
+    return sizes
+
+
+@kernel
 def cluster_sums(
     gram: np.ndarray, weights: np.ndarray, labels: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,11 +6,11 @@ A point's weight is 1 for a sequence of full length, and its noise is taken to v
 import numpy as np
 
 from seqflock.kernels import inlined, kernel
-from seqflock.kernels.gram_means import cluster_sums
+from seqflock.kernels.gram_means import cluster_sizes, cluster_sums
 
 # Cutting one even spread in two leaves the halves 3.46 deviations apart, and a normal one 2.65.
 UNBROKEN = 3.6
-LUCK = 6.0  # A few points can be this much farther apart, over the root of their degrees of freedom.
+LUCK = 3.0  # A few points can be this much farther apart, over the root of their degrees of freedom.
 
 
 @kernel
@@ -61,10 +61,7 @@ def separations(gram: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise
     k = labels.max() + 1
     masses, products, norms = cluster_sums(gram, weights, labels, k)
     _, variance, strength = scatter(gram, weights, labels)
-    sizes = np.zeros(k)
-    for own in labels:
-        if own >= 0:
-            sizes[own] += 1
+    sizes = cluster_sizes(labels)
     for cluster in range(k):  # From here on, the squared norm of the true centre, without the noise in its mean.
         norms[cluster] = (norms[cluster] / masses[cluster] - variance) / masses[cluster]
 
@@ -90,7 +87,7 @@ def separations(gram: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise
                 freedom = sizes[one] + sizes[other] - 2
                 along = (max(varied, 0.0) / (4 * squared) + noise) / (freedom + 1)
                 along += strength * (1 / masses[one] + 1 / masses[other]) / 2
-                result[one, other] = np.sqrt(squared / along) / (UNBROKEN + LUCK / np.sqrt(freedom + 1) / 2)
+                result[one, other] = np.sqrt(squared / along) / (UNBROKEN + LUCK / np.sqrt(freedom + 1))
             result[other, one] = result[one, other]
     return result
 

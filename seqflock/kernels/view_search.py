@@ -4,13 +4,14 @@ import numba
 import numpy as np
 
 from seqflock.kernels import kernel
-from seqflock.kernels.gram_means import best_labels
+from seqflock.kernels.gram_means import best_labels, cluster_sizes
 from seqflock.kernels.separation import separations, scatter
 
-SATURATION = 10.0  # In an even mix, a view stops gaining weight at about this multiple of its noise.
+SATURATION = 10.0  # A view stops gaining weight once its differences are about this multiple of its noise.
 SIGNIFICANT = 3.0  # In deviations of what chance puts between clusters.
-FINALISTS = 2
-HEAD_START = 1.3  # For the even mix, as the best of many single views is partly luck.
+FINALISTS = 3
+NEARLY = 1.1  # The credit of a choice that was not picked from among many.
+SUPPORT = 0.5  # The power by which credit grows with the views that agree.
 ROUNDS_OF_STRAYS = 4
 
 
@@ -72,10 +73,7 @@ def _mixed(grams: np.ndarray, shares: np.ndarray) -> np.ndarray:
 @kernel
 def stray_clusters(labels: np.ndarray) -> np.ndarray:
     """Marks the clusters that are too small to be a kind of process: under a tenth of the mean size, or lone."""
-    sizes = np.zeros(labels.max() + 1)
-    for label in labels:
-        if label >= 0:
-            sizes[label] += 1
+    sizes = cluster_sizes(labels)
     strays = np.zeros(len(sizes), np.bool_)
     for cluster in range(len(sizes)):
         strays[cluster] = sizes[cluster] <= max(sizes.sum() / len(sizes) / 10, 1)
@@ -83,36 +81,37 @@ def stray_clusters(labels: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _merit(gram: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise: float, credit: float) -> tuple[float, float]:
-    """About the number of real splits, of which one that only cuts off strays counts half; and the narrowest separation."""
-    apart = separations(gram, weights, labels, noise)
-    strays = stray_clusters(labels)
+def _merit(apart: np.ndarray, labels: np.ndarray, credit: float) -> float:
+    """About the number of real splits. One that cuts off a small cluster counts less, down to a half."""
+    sizes, strays = cluster_sizes(labels), stray_clusters(labels)
     # The splits are the edges of a minimum spanning tree, by Prim's algorithm.
     joined = np.zeros(len(apart), np.bool_)
     reach = np.full(len(apart), np.inf)
-    merit, latest = 0.0, strays.argmin()
+    merit, latest = 0.0, sizes.argmax()
     for _ in range(len(apart) - 1):
         joined[latest] = True
         for cluster in range(len(apart)):
             reach[cluster] = np.inf if joined[cluster] else min(reach[cluster], apart[latest, cluster])
         latest = reach.argmin()
         width = credit * reach[latest]
-        merit += (0.5 if strays[latest] else 1.0) * (1.2 - 0.2 / width if width > 1 else width**6)
-    return merit, apart.min() if len(apart) > 1 else 0.0
+        worth = 0.5 if strays[latest] else min(0.5 + sizes[latest] * len(sizes) / sizes.sum(), 1.0)
+        merit += worth * (1.2 - 0.2 / width if width > 1 else width**6)
+    return merit
 
 
 @kernel
 def _without_strays(
-    gram: np.ndarray, weights: np.ndarray, k: int, noise: float, attempts: int, credit: float
-) -> tuple[np.ndarray, float, float]:
-    """Labels, their merit and their separation. Strays lose their clusters if the rest then splits better."""
-    best, most, narrowest = np.empty(0, np.int64), -1.0, 0.0
+    gram: np.ndarray, weights: np.ndarray, k: int, noise: float, attempts: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Labels, and their clusters' separations. Strays lose their clusters if the rest then splits better."""
+    best, best_apart, most = np.empty(0, np.int64), np.empty((0, 0)), -1.0
     weights = weights.copy()
     for _ in range(ROUNDS_OF_STRAYS):
         labels = best_labels(gram, weights, k, attempts)
-        merit, separation = _merit(gram, weights, labels, noise, credit)
-        if merit > most and labels.max() >= (best.max() if len(best) else 0):
-            best, most, narrowest = labels, merit, separation
+        apart = separations(gram, weights, labels, noise)
+        merit = _merit(apart, labels, NEARLY)
+        if merit > most and len(apart) >= len(best_apart):
+            best, best_apart, most = labels, apart, merit
         strays = stray_clusters(labels)
         remaining = 0
         for point, label in enumerate(labels):
@@ -121,61 +120,66 @@ def _without_strays(
             remaining += weights[point] > 0
         if not strays.any() or remaining < 2 * k:
             break
-    return best, most, narrowest
+    return best, best_apart
 
 
 @kernel
-def _telling_shares(grams: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise: float) -> np.ndarray:
-    """Weigh each view by how much these clusters differ in it, and against how much their members do."""
-    splits, count = labels.max(), 0
-    for label in labels:
-        count += label >= 0
-    shares = np.zeros(len(grams))
+def _telling_views(
+    grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise: float
+) -> tuple[np.ndarray, float]:
+    """Weigh each view by how much these clusters differ in it, and against how much their members do.
+
+    Also returns the clusters' credit, which grows from 1 with the views that show them. One view alone may be luck.
+    """
+    splits, count = labels.max(), cluster_sizes(labels).sum()
+    shares, support = np.zeros(len(grams)), 0.0
     for view in range(len(grams)):
         between, variance, strength = scatter(grams[view], weights, labels)
         strength += noise / (count - splits)
         signal = between - splits * variance
-        if signal > SIGNIFICANT * strength * np.sqrt(2 * splits):
-            shares[view] = signal / (signal + count * strength) / strength
-    return shares
+        if splits > 0 and signal > SIGNIFICANT * strength * np.sqrt(2 * splits):
+            shares[view] = signal / (signal + SATURATION * count * strength) / strength
+            support += priors[view] * signal / (signal + count * strength)
+    return shares, (1 + support) ** SUPPORT
 
 
 @kernel
 def find_clusters(
     grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, k: int, noise: float, attempts: int
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Labels with -1 for strays, each view's share of the distance, the clusters' merit and their narrowest separation."""
-    # 1. An even mix of the views stands, unless another finds more real splits or wider ones.
+    """Labels with -1 for strays, each view's share of the distance, the clusters' merit and their least separation."""
+    # 1. Cluster an even mix of the views. It stands, unless another finds more real splits or wider ones.
     views = len(grams)
-    even = np.empty(views)
+    best_shares = np.empty(views)
     for view in range(views):
-        even[view] = priors[view] / (scatter(grams[view], weights, np.zeros(len(weights), np.int64))[2] + SATURATION * noise)
-    best_shares = even
-    best, most, narrowest = _without_strays(_mixed(grams, even), weights, k, noise * even.max(), attempts, HEAD_START)
-    if k == 1 or k >= len(weights):
-        return best, best_shares, most, narrowest
+        strength = scatter(grams[view], weights, np.zeros(len(weights), np.int64))[2]
+        best_shares[view] = priors[view] / (strength + SATURATION * noise)
+    best, best_apart = _without_strays(_mixed(grams, best_shares), weights, k, noise * best_shares.max(), attempts)
+    if len(best_apart) == 1 or k >= len(weights):
+        return best, best_shares, 0.0, 0.0
+    most = _merit(best_apart, best, NEARLY * _telling_views(grams, priors, weights, best, noise)[1])
 
-    # 2. Each view clusters by itself, so that none can hide what another shows.
+    # 2. Cluster each view by itself, so that none can hide what another shows.
     proposals, promise = np.empty((views + 1, len(weights)), np.int64), np.empty(views + 1)
-    proposals[views], promise[views] = best, np.inf
     for view in range(views):
-        proposals[view], merit, separation = _without_strays(grams[view], weights, k, noise, attempts, HEAD_START ** priors[view])
-        promise[view] = merit
-        if merit > most and proposals[view].max() >= best.max():
-            best, most, narrowest = proposals[view].copy(), merit, separation
-            best_shares = np.zeros(views)
-            best_shares[view] = 1
+        labels, apart = _without_strays(grams[view], weights, k, noise, attempts)
+        promise[view] = _merit(apart, labels, (1 + priors[view]) ** SUPPORT)
+        for point in range(len(labels)):
+            proposals[view, point] = labels[point]
+    promise[views] = np.inf
+    for point in range(len(best)):
+        proposals[views, point] = best[point]
 
-    # 3. The mix and the most promising views gather the views that agree with them.
+    # 3. For the mix and the most promising views, cluster again in the views that agree with them.
     for _ in range(min(FINALISTS, views) + 1):
-        labels = proposals[promise.argmax()]
+        shares, _ = _telling_views(grams, priors, weights, proposals[promise.argmax()], noise)
         promise[promise.argmax()] = -1
-        shares = _telling_shares(grams, weights, labels, noise)
-        if labels.max() > 0 and shares.max() > 0:
-            labels, merit, separation = _without_strays(_mixed(grams, shares), weights, k, noise * shares.max(), attempts, HEAD_START ** priors[shares.argmax()])
-            if merit > most and labels.max() >= best.max():
-                best, best_shares, most, narrowest = labels, shares, merit, separation
-    return best, best_shares, most, narrowest
+        if shares.max() > 0:
+            labels, apart = _without_strays(_mixed(grams, shares), weights, k, noise * shares.max(), attempts)
+            merit = _merit(apart, labels, _telling_views(grams, priors, weights, labels, noise)[1])
+            if merit > most and len(apart) >= len(best_apart):
+                best, best_apart, best_shares, most = labels, apart, shares, merit
+    return best, best_shares, most, best_apart.min()
 
 
 @kernel

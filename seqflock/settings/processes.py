@@ -24,6 +24,11 @@ class ProcessSettings(Checked, kw_only=True, frozen=True):
         Meta(ge=0, le=LONGEST_HALF_LIFE, description="Samples after which a sequence's counts weigh half. 0 is off."),
     ] = 0
 
+    @property
+    def joint(self) -> bool:
+        """The paper's distance and its weights are defined on joint words."""
+        return self.counting == "joint" or self.exact or self.algorithm != "refined"
+
     def __post_init__(self) -> None:
         if self.half_life and (self.exact or self.half_life < 64):
             raise ValueError("half_life must be at least 64 samples, and does not go with exact")

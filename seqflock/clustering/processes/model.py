@@ -1,290 +1,300 @@
 """Clustering growing sequences by the process that generates them (Khaleghi et al.), on a stream."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from msgspec import Struct
 
-from seqflock.clustering.numbering import matching_numbers
-from seqflock.clustering.processes.joint import khaleghi
-from seqflock.clustering.processes.joint.counts import WordCounts
-from seqflock.clustering.processes.joint.exact import Samples
-from seqflock.clustering.processes.joint.refined import ENOUGH_MEMBERS, refined_vote
-from seqflock.settings import LONGEST_HALF_LIFE, ProcessSettings
+from seqflock.clustering.processes.joint.method import JointMethod
+from seqflock.clustering.processes.joint.refined import ENOUGH_MEMBERS
+from seqflock.clustering.processes.novelty import MISFIT, novelty_of
+from seqflock.clustering.processes.results import Clustering, Explanation, Verdict
+from seqflock.clustering.processes.solution import ClusterCount, Solution, Source, Spans, anchor, spread_over
+from seqflock.clustering.processes.suitability import suits
+from seqflock.clustering.processes.views.method import ViewMethod
+from seqflock.clustering.processes.watch import Watch, completed_stretches, mostly_misfits, should_replace
+from seqflock.settings import ProcessSettings
+
+__all__ = ["Clustering", "Explanation", "ProcessModel", "Verdict"]
 
 MOST_ENDED = 512  # Ended sequences stay a while, as later ones may still change their cluster.
-FIRST_REVIEW = 256  # In samples.
-ANCHOR_EVERY = 2**14  # In samples per sequence.
+FIRST_REVIEW = 2048  # In samples. Until then a group only keeps what it is given.
+REVIEW_EVERY = 2**14  # At least this often, in samples per sequence.
+DEFAULT_STRETCH = 512  # In samples. At least as many are kept of each sequence.
+LONGEST_KEPT = 4096
+MOST_JUDGED = 64  # Sequences whose samples a review looks at.
+LONG_ENOUGH = 4096  # From this length verdicts begin even if the clusters are not all real.
 
 
-class Source(Struct, array_like=True):
-    """One sequence. The caller's key for it is never used again."""
+class ProcessModel:
+    """Takes float64 (time, channel) arrays without gaps.
 
-    key: int
-    ended: bool = False
-    retired: bool = False  # Reported for the last time, and held only to stand for its cluster.
-    mass: int = 1  # Itself, and the retired sequences that it stands for.
-    anchor: int = -1  # Its cluster when the numbers were last fixed.
-
-
-class MatrixRow(Struct, eq=False):
-    distances: np.ndarray
-    lengths: np.ndarray  # Of all sequences, when these distances were measured.
-
-
-class Clustering(NamedTuple):
-    clusters: dict[int, int]  # By key.
-    representatives: list[int | None]  # The key that stands most for each cluster number.
-    provisional: bool  # Fewer than k different sequences have been seen.
-    novelty: dict[int, float]  # By key. From 0 to 1, and about 0.5 for a typical member.
-
-
-class Verdict(NamedTuple):
-    """On a sequence's recent samples."""
-
-    key: int
-    cluster: int
-    fits: bool
-
-
-class Explanation(NamedTuple):
-    cluster: int
-    runner_up: int | None
-    margin: float  # From 0, halfway between the two, to 1.
-    nearest: int  # The key of the cluster's representative.
-    channel_shares: list[float]
-    novelty: float
-
-
-class Solution(NamedTuple):
-    labels: np.ndarray  # By slot.
-    vote: dict[int, dict[int, float]]  # By cluster number, then slot.
-    provisional: bool
-
-
-class ProcessModel(Struct, eq=False, dict=True):
-    """Takes float64 (time, channel) arrays without gaps. Its fields are the stored format.
-
-    Grids, cluster numbers and retirement move only with the data, so asking for a clustering never changes a
-    later one, and neither does the way that segments are batched.
+    All upkeep is done at checkpoints, which fall where the samples so far put them. So asking for a clustering never
+    changes a later result, and neither does the way that segments are batched. Some checkpoints hold a review, which
+    sets `suits`, `found_groups`, `separation` and, if it is chosen from the data, `k`.
     """
 
-    settings: ProcessSettings
-    k: int | None  # None while SeqClu is still choosing it.
-    store: WordCounts | Samples | None = None
-    sources: list[Source] = []  # In order of first appearance. A position is a slot in the store.
-    matrix: dict[int, MatrixRow] = {}  # The rows that the latest clustering needed, by slot.
-    matrix_grid: int = 0
-    ended: int = 0  # And not yet retired.
-    samples: int = 0
-    sequences: int = 0
-    review_at_samples: int = FIRST_REVIEW
-    review_at_sequences: int = 2
-    anchor_at_samples: int = FIRST_REVIEW
-    suits: bool = False
-    found_groups: bool = True
-    separation: float = 0.0
+    __slots__ = (
+        "_solved", "checkpoint_at", "chooses_k", "ended", "ending", "found_groups", "k", "method", "review_at_samples",
+        "review_at_sources", "samples", "separation", "settings", "stretch", "suits", "symbols", "watch",
+    )  # fmt: skip
+
+    def __init__(
+        self, settings: ProcessSettings, k: ClusterCount | None, symbols: bool = False, stretch: int = 0
+    ) -> None:
+        """With `symbols`, the values are codes. `stretch` is the samples for each verdict: 0 the default, -1 never."""
+        self.settings = settings
+        self.chooses_k = k == "auto"
+        self.k = 1 if k == "auto" else k  # None until the caller sets it.
+        self.symbols = symbols
+        self.stretch = stretch or DEFAULT_STRETCH
+        self.method = JointMethod(settings, symbols) if settings.joint else ViewMethod(settings.half_life, symbols)
+        self.watch: Watch | None = None  # None until the clusters can be trusted.
+        self.samples = 0
+        self.ending: list[int] = []  # Keys that have ended, and are not yet marked so in `sources`.
+        self.ended = 0  # And not yet retired.
+        self.suits = False
+        self.found_groups = False
+        self.separation = 0.0
+        self.checkpoint_at = self.review_at_samples = FIRST_REVIEW
+        self.review_at_sources = 0
+        self._solved: tuple[int, Solution] | None = None  # With the samples at that time.
 
     @classmethod
-    def new(
-        cls, settings: ProcessSettings, k: int | Literal["auto"] | None, symbols: bool = False, stretch: int = 0
-    ) -> Self:
-        return cls(settings, 2 if k == "auto" else k)
+    def new(cls, settings: ProcessSettings, k: ClusterCount | None, symbols: bool = False, stretch: int = 0) -> Self:
+        return cls(settings, k, symbols, stretch)
+
+    @property
+    def nbytes(self) -> int:
+        return 1500 + self.method.nbytes + (20_000 if self.samples >= FIRST_REVIEW else 0)
 
     @property
     def restarts(self) -> int:
-        return self.store.restarts if self.store else 0
+        """How often counts were lost to a change of grid."""
+        return self.method.restarts
+
+    @property
+    def sources(self) -> list[Source]:
+        """In order of first appearance. A position is a slot."""
+        self.method.settle()
+        if self.ending:
+            ending = set(self.ending)
+            for source in self.method.sources:
+                source.ended |= source.key in ending
+            self.ending = []
+        return self.method.sources
 
     def held_keys(self) -> list[int]:
         return [source.key for source in self.sources]
 
-    def extend(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> list[Verdict]:
-        """Append segments, which lie end to end in `values`, to their sequences."""
-        if len(keys):
-            self.update(keys.tolist(), np.split(values, sizes.cumsum()[:-1]))
-        return []
-
-    def review(self) -> None:
-        """Judge afresh whether this method suits the data."""
-        self.suits = bool(self.sources) and self.samples >= 256 * self.sequences
-
-    def assign(self, sequences: Sequence[np.ndarray]) -> list[tuple[int, float, bool]]:
-        """The cluster and novelty of each, and whether it fits that cluster. The model does not change."""
-        return [(int(row.argmin()), 0.5, True) for row in self.cluster_distances(sequences)]
-
-    def explain(self, values: np.ndarray) -> Explanation:
-        distances = self.cluster_distances([values])[0]
-        first, *others = (int(number) for number in distances.argsort() if np.isfinite(distances[number]))
-        margin = 1 - distances[first] / distances[others[0]] if others else 1.0
-        nearest = self.clustering().representatives[first]
-        assert nearest is not None
-        shares = [1 / values.shape[1]] * values.shape[1]
-        return Explanation(first, others[0] if others else None, float(margin), nearest, shares, 0.5)
-
-    def renumber(self, numbers: Sequence[int]) -> None:
-        """Cluster i becomes numbers[i]."""
-        self.anchor()
-        for source in self.sources:
-            if source.anchor >= 0:
-                source.anchor = int(numbers[source.anchor])
-
-    @property
-    def nbytes(self) -> int:
-        return (self.store.nbytes if self.store else 0) + (200 + 16 * len(self.matrix)) * len(self.sources)
+    # Learning.
 
     def calibrate(self, sequences: Sequence[np.ndarray]) -> None:
-        """Fit the grid to all the data that is about to come, so that its order does not matter."""
-        joined = np.concatenate(sequences)
-        self.store = self._new_store(joined)
-        self.review_at_samples = self.anchor_at_samples = 2 * len(joined)
-        self.review_at_sequences = 2 * len(sequences)
+        """Say what a new model is about to be given, so that the order of it does not matter."""
+        self.method.calibrate(sequences)
+        self.review_at_samples = max(sum(map(len, sequences)) + 1, FIRST_REVIEW)
+        self.review_at_sources = len(sequences) + 1
 
-    def update(self, keys: Sequence[int], segments: Sequence[np.ndarray]) -> None:
-        """Append each segment to its sequence, in one kernel call for as many as need no other attention."""
-        store = self.store = self.store or self._new_store(segments[0])
-        slots: list[int] = []
-        slot_of, start = self._slots, 0
-        for at, key in enumerate(keys):
-            self.samples += len(segments[at])
-            if key not in slot_of or self.samples >= self.anchor_at_samples:
-                store.append(slots, segments[start:at])
-                self._attend(store, key, segments[at])
-                slots, start = [], at + 1
-            else:
-                slots.append(slot_of[key])
-        store.append(slots, segments[start:])
+    def extend(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> list[Verdict]:
+        """Append segments, which lie end to end in `values`, to their sequences."""
+        verdicts: list[Verdict] = []
+        segment = step = 0  # The first that are not yet appended.
+        if self.samples + len(values) >= self.checkpoint_at:
+            ends = sizes.cumsum()
+            while self.samples + len(values) - step >= self.checkpoint_at:
+                last = int(ends.searchsorted(self.checkpoint_at - self.samples + step))
+                self._append(keys[segment : last + 1], sizes[segment : last + 1], values[step : ends[last]])
+                verdicts += self._checkpoint()
+                segment, step = last + 1, int(ends[last])
+            keys, sizes, values = keys[segment:], sizes[segment:], values[step:]
+        if len(keys):
+            self._append(keys, sizes, values)
+        return verdicts
 
     def end(self, key: int) -> Clustering | None:
         """Mark a sequence as complete. Now and then this retires the oldest such, with their last clusters."""
-        self.sources[self._slots[key]].ended = True
+        self.ending.append(key)
         self.ended += 1
-        if self.k and self.ended >= max(MOST_ENDED, len(self.sources) // 4):
+        # The method's list may lack the newest sources, so it can rule a retirement out without sorting the inbox.
+        may_be_due = self.k and self.ended >= max(MOST_ENDED, len(self.method.sources) // 4)
+        if may_be_due and self.ended >= len(self.sources) // 4:
             return self._retire(self.ended - MOST_ENDED // 4)
         return None
 
     def anchor(self) -> None:
         """Fix the present clusters' numbers, for later clusterings to match."""
         if self.k and len(self.sources) >= self.k:
-            self._anchor(self._solve())
+            anchor(self.sources, self.solution())
+            if self.settings.joint:  # Numbers that no sequence has may go elsewhere now.
+                self._solved = None
+
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Cluster i becomes numbers[i]."""
+        if not (self.k and self.samples):
+            return
+        anchor(self.sources, self.solution())
+        self._solved = None
+        count = max(*numbers, self.k - 1, len(self.watch.usual.typical) - 1 if self.watch else 0) + 1
+        renumbered = [*numbers, *sorted(set(range(count)).difference(numbers))]
+        for source in self.sources:
+            source.anchor = renumbered[source.anchor]
+            source.home = renumbered[source.home] if 0 <= source.home < count else -1
+        self.watch = self.watch and self.watch.renumbered(np.array(renumbered))
+
+    def review(self) -> None:
+        """Judge the clusters afresh. This may change later results, so it is for the end of the input."""
+        if not (self.k and self.samples):
+            return
+        solution = self.solution()
+        if not self.settings.joint:  # That method has its own times for it.
+            anchor(self.sources, solution)
+        self.k = solution.k
+        self.separation = self.method.separation(solution)
+        # One cluster that was asked for needs no proof.
+        self.found_groups = self.separation > 1 or (solution.k == 1 and not self.chooses_k)
+        slots = spread_over(len(self.sources), MOST_JUDGED)
+        latest, labels, lengths = self.method.latest(slots), solution.labels[slots], self.method.lengths[slots]
+        self.suits = suits(solution, latest, labels, lengths, self.separation)
+        if self.stretch > 0 and self.samples >= FIRST_REVIEW:
+            self._renew_watch(solution, latest.last(self.stretch), labels, lengths)
+
+    # Asking. None of these changes a later result.
+
+    def solution(self) -> Solution:
+        assert self.k and self.sources
+        if self._solved is None or self._solved[0] != self.samples:
+            self._solved = self.samples, self.method.solve("auto" if self.chooses_k else self.k)
+        return self._solved[1]
 
     def clustering(self) -> Clustering:
-        return self._describe(self._solve(), [not source.retired for source in self.sources])
+        solution = self.solution()
+        if self.samples < FIRST_REVIEW:  # It would take more room than so young a group.
+            self._solved = None
+        return self._describe(solution, [not source.retired for source in self.sources])
 
     def distance_matrix(self) -> np.ndarray:
         """Between the sequences that `clustering` reports, in its order."""
-        assert self.store
         slots = np.flatnonzero([not source.retired for source in self.sources])
-        return np.array([self.store.distances(slot, slots) for slot in slots])
+        return self.method.distance_matrix(slots, "auto" if self.chooses_k else self.k or 1)
 
-    def cluster_distances(self, strangers: Sequence[np.ndarray]) -> np.ndarray:
-        """From sequences outside the model to each cluster, and infinite for one that is not in use."""
-        assert self.store and self.k
-        vote = self._solve().vote
-        slots = sorted({slot for weights in vote.values() for slot in weights})
-        out = np.full((len(strangers), self.k), np.inf)
-        for at, values in enumerate(strangers):  # One at a time, so that none changes another's result.
-            store = self.store.beside(np.array(slots), [values])
-            row = dict(zip(slots, store.distances(len(slots), np.arange(len(slots)))[:, None], strict=True))
-            out[at, list(vote)] = khaleghi.cluster_distances(row.__getitem__, list(vote.values()))[0]
-        return out
+    def cluster_distances(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
+        """From other sequences to each cluster, and infinite for one that is not in use."""
+        return np.sqrt(self.solution().ruler.measure(Spans.of(sequences)).squares)
 
-    @cached_property
-    def _slots(self) -> dict[int, int]:
-        return {source.key: slot for slot, source in enumerate(self.sources)}
+    def assign(self, sequences: Sequence[np.ndarray]) -> list[tuple[int, float, bool]]:
+        """For each of some other sequences: its cluster, its novelty, and whether it fits that cluster."""
+        if not len(sequences):
+            return []
+        solution, spans = self.solution(), Spans.of(sequences)
+        measured = solution.ruler.measure(spans)
+        labels = measured.labels
+        scores = solution.usual.scores(measured.residuals, labels, spans.lengths)
+        return list(zip(labels.tolist(), novelty_of(scores).tolist(), (scores <= MISFIT).tolist(), strict=True))
 
-    def _new_store(self, sample: np.ndarray) -> WordCounts | Samples:
-        if self.settings.exact:
-            return Samples.new(sample.shape[1])
-        return WordCounts.new(sample, self.settings.half_life or LONGEST_HALF_LIFE)
+    def explain(self, values: np.ndarray) -> Explanation:
+        solution = self.solution()
+        distances = self.cluster_distances([values])[0]
+        cluster, *others = distances.argsort(kind="stable")[: len(solution.standing)].tolist()
+        runner_up = others[0] if others else None
+        margin = 1.0 if runner_up is None else 1 - distances[cluster] / max(distances[runner_up], 1e-300)
+        evidence = np.maximum(solution.ruler.channel_evidence(values, cluster, runner_up), 0) + 1e-300
+        nearest = self.sources[solution.standing[cluster][-1]].key
+        shares = (evidence / evidence.sum()).tolist()
+        return Explanation(cluster, runner_up, float(margin), nearest, shares, self.assign([values])[0][1])
 
-    def _attend(self, store: WordCounts | Samples, key: int, values: np.ndarray) -> None:
-        """Append a segment that opens a sequence, or at which a review or an anchor is due."""
-        if key not in self._slots:
-            self._slots[key] = len(self.sources)
-            self.sources.append(Source(key))
-            store.add_sequence()
-            self.sequences += 1
-        review_is_due = self.samples >= self.review_at_samples or self.sequences >= self.review_at_sequences
-        if review_is_due:
-            store.review(values)
-            self.review_at_samples = max(2 * self.samples, FIRST_REVIEW)
-            self.review_at_sequences = 2 * self.sequences
-        store.append([self._slots[key]], [values])
-        if review_is_due or self.samples >= self.anchor_at_samples:
-            self.anchor()
-            every = min(self.settings.half_life or ANCHOR_EVERY, ANCHOR_EVERY) * len(self.sources)
-            self.anchor_at_samples = min(self.samples + every, self.review_at_samples)
+    # Upkeep.
 
-    def _anchor(self, solution: Solution) -> None:
-        for source, label in zip(self.sources, solution.labels.tolist(), strict=True):
-            source.anchor = label
+    def _append(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> None:
+        self.samples += len(values)
+        self.method.append(keys, sizes, values, "auto" if self.chooses_k else self.k)
 
-    def _solve(self) -> Solution:
-        assert self.store and self.k
-        count, lengths = len(self.sources), self.store.lengths
-        if self.settings.half_life:  # What has faded is no evidence.
-            lengths = np.minimum(lengths, 2 * self.settings.half_life)
-        row, vote = self._row_maker(self.store), None
-        if self.settings.algorithm == "refined":
-            vote = refined_vote(row, lengths, np.array([source.mass for source in self.sources]), self.k)
-        elif self.settings.algorithm == "paper":
-            vote = khaleghi.online_vote(row, count, self.k)
-        provisional = vote is None and self.settings.algorithm != "offline" and self.k > 1
-        vote = vote or khaleghi.offline_vote(row, count, self.k)
-        labels = khaleghi.cluster_distances(row, vote).argmin(axis=1)
-        anchors = np.array([source.anchor for source in self.sources])
-        numbers = matching_numbers(labels, anchors, self.k, np.sqrt(lengths))
-        numbered = dict(zip(numbers.tolist(), vote, strict=False))
-        return Solution(numbers[labels], numbered, provisional or len(vote) < self.k)
+    def _checkpoint(self) -> list[Verdict]:
+        sources, lengths = self.sources, self.method.lengths
+        before = np.array([source.checked_length for source in sources])
+        grown = (lengths != before).nonzero()[0]
 
-    def _row_maker(self, store: WordCounts | Samples) -> khaleghi.Row:
-        """Rows of the distance matrix, with only those entries measured again whose sequences grew."""
-        earlier = self.matrix if self.matrix_grid == store.grids else {}
-        self.matrix, self.matrix_grid, lengths = {}, store.grids, store.lengths.copy()
+        # 1. Review each time that the data doubles, and half as often once all is well.
+        if self.k and (self.samples >= self.review_at_samples or len(sources) >= self.review_at_sources):
+            self.review()
+            growth = 3 if self.found_groups and self.suits else 1
+            every = min(self.settings.half_life or REVIEW_EVERY, REVIEW_EVERY) * len(sources)
+            self.review_at_samples = self.samples + max(min(growth * self.samples, every), FIRST_REVIEW)
+            self.review_at_sources = 2 * len(sources)
 
-        def row(slot: int) -> np.ndarray:
-            slot = int(slot)
-            if slot not in self.matrix:
-                distances, stale = np.empty(len(lengths)), np.ones(len(lengths), bool)
-                known = earlier.get(slot)
-                if known and known.lengths[slot] == lengths[slot]:
-                    distances[: len(known.lengths)] = known.distances
-                    stale[: len(known.lengths)] = known.lengths != lengths[: len(known.lengths)]
-                distances[stale] = store.distances(slot, stale.nonzero()[0])
-                self.matrix[slot] = MatrixRow(distances, lengths)
-            return self.matrix[slot].distances
+        # 2. Judge the new stretches, before their samples go.
+        verdicts = self._verdicts(grown, before) if self.watch else []
+        for slot, length in zip(grown.tolist(), lengths[grown].tolist(), strict=True):
+            sources[slot].checked_length = length
+        self.method.forget_samples(min(max(self.stretch, DEFAULT_STRETCH), LONGEST_KEPT))
 
-        return row
+        # 3. Come again when the active sequences have half a stretch more, but seldom enough to pay for the visit.
+        wait = len(grown) * min(self.stretch, LONGEST_KEPT) // 2 if self.watch else max(len(grown) * 256, FIRST_REVIEW)
+        self.checkpoint_at = self.samples + max(wait, 16 * len(sources), 64)
+        if self.k:
+            self.checkpoint_at = max(min(self.checkpoint_at, self.review_at_samples), self.samples + 1)
+        return verdicts
+
+    def _renew_watch(self, solution: Solution, stretches: Spans, labels: np.ndarray, lengths: np.ndarray) -> None:
+        sources = self.sources
+        if self.watch:
+            if not should_replace(self.watch, sources, solution.labels, self.found_groups):
+                return
+        elif np.median(lengths) < (min(self.stretch, DEFAULT_STRETCH) if self.found_groups else LONG_ENOUGH):
+            return
+        self.watch = Watch.calibrated(solution, stretches, labels, self.found_groups)
+        for source, label in zip(sources, solution.labels.tolist(), strict=True):
+            source.home = label if source.home < 0 else source.home
+
+    def _verdicts(self, grown: np.ndarray, before: np.ndarray) -> list[Verdict]:
+        assert self.watch
+        sources, lengths = self.sources, self.method.lengths
+        slots = grown[lengths[grown] // self.stretch > before[grown] // self.stretch]
+        slots = slots[[not sources[slot].ended for slot in slots.tolist()]]
+        if not len(slots):
+            return []
+        owners, stretches = completed_stretches(self.method.latest(slots), before[slots], lengths[slots], self.stretch)
+        if not len(owners):
+            return []
+        ruler = self.watch.centres or self.solution().ruler
+        verdicts = self.watch.verdicts(ruler, [sources[slot] for slot in slots[owners].tolist()], stretches)
+        if not all(verdict.fits for verdict in verdicts) and mostly_misfits(sources):
+            self.review_at_samples = min(self.review_at_samples, self.samples + len(sources) * self.stretch)
+        return verdicts
 
     def _describe(self, solution: Solution, wanted: Sequence[bool]) -> Clustering:
-        assert self.k
-        labels = solution.labels.tolist()
-        clusters = {source.key: labels[slot] for slot, source in enumerate(self.sources) if wanted[slot]}
-        representatives: list[int | None] = [None] * (max(solution.vote) + 1)
-        for number, weights in solution.vote.items():
-            representatives[number] = self.sources[max(weights, key=weights.__getitem__)].key
-        return Clustering(clusters, representatives, solution.provisional, dict.fromkeys(clusters, 0.5))
+        sources = self.sources
+        slots = [slot for slot, is_wanted in enumerate(wanted) if is_wanted]
+        keys = [sources[slot].key for slot in slots]
+        representatives: list[int | None] = [None] * (max(solution.standing) + 1)
+        for number, standing in solution.standing.items():
+            representatives[number] = sources[standing[-1]].key
+        clusters = dict(zip(keys, solution.labels[slots].tolist(), strict=True))
+        novelty = dict(zip(keys, solution.novelty[slots].tolist(), strict=True))
+        return Clustering(clusters, representatives, solution.provisional, novelty)
 
     def _retire(self, count: int) -> Clustering:
-        assert self.store
-        solution = self._solve()
-        self._anchor(solution)
-        waiting = np.array([source.ended and not source.retired for source in self.sources])
+        # 1. The oldest ended sequences get their last clusters.
+        solution, sources = self.solution(), self.sources
+        anchor(sources, solution)
+        waiting = np.array([source.ended and not source.retired for source in sources])
         leaving = waiting & (waiting.cumsum() <= count)
         report = self._describe(solution, leaving.tolist())
-        for slot in leaving.nonzero()[0]:
-            self.sources[slot].retired = True
-        defining = set()
-        for number, weights in solution.vote.items():
-            slots = sorted(weights, key=weights.__getitem__)[-2:]
-            defining.update(slots)
-            mass = sum(source.mass for source in self.sources if source.retired and source.anchor == number)
-            heir = self.sources[slots[-1]]
-            heir.mass = min(mass + (0 if heir.retired else heir.mass), ENOUGH_MEMBERS) or 1
-        kept = [slot for slot, source in enumerate(self.sources) if slot in defining or not source.retired]
-        self.store.keep(np.array(kept))
-        self.sources, self.matrix, self.ended = [self.sources[slot] for slot in kept], {}, self.ended - count
-        del self._slots
+        for slot in leaving.nonzero()[0].tolist():
+            sources[slot].retired = True
+
+        # 2. Each cluster's representative inherits the weight of its retired members.
+        masses: Counter[int] = Counter()
+        for source in sources:
+            masses[source.anchor] += source.mass if source.retired else 0
+        for number, slots in solution.standing.items():
+            heir = sources[slots[-1]]
+            heir.mass = min(masses[number] + (0 if heir.retired else heir.mass), ENOUGH_MEMBERS) or 1
+
+        # 3. Of the retired, only those that stand for a cluster stay.
+        standing = {slot for slots in solution.standing.values() for slot in slots}
+        kept = [slot for slot, source in enumerate(sources) if slot in standing or not source.retired]
+        self.method.keep(np.array(kept))
+        self.ended -= count
+        self._solved = None
         return report

@@ -16,12 +16,14 @@ class NamedProcesses(Struct, eq=False):
 
     def append(self, name: str, segment: np.ndarray, gaps: bool) -> None:
         if name not in self.open:
-            self.open[name], self.names[self.keys] = (self.keys, GapFiller()), name
-            self.keys, self.channels = self.keys + 1, segment.shape[1]
+            self.open[name] = self.keys, GapFiller()
+            self.names[self.keys] = name
+            self.keys += 1
+            self.channels = segment.shape[1]
         key, filler = self.open[name]
         filled = filler.fill(segment, gaps)
         if filled is not None:
-            self.model.update([key], [filled])
+            self.model.extend(np.array([key]), np.array([len(filled)]), filled)
 
     def end(self, name: str) -> dict[str, int]:
         if name not in self.open:
@@ -34,7 +36,7 @@ class NamedProcesses(Struct, eq=False):
         if not retired:
             return {}
         clusters = self.by_name(retired)
-        held = {source.key for source in self.model.sources} | {key for key, _ in self.open.values()}
+        held = {*self.model.held_keys()} | {key for key, _ in self.open.values()}
         self.names = {key: name for key, name in self.names.items() if key in held}
         return clusters
 

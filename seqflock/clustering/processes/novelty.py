@@ -15,10 +15,10 @@ class Usual(NamedTuple):
     length: float  # Shorter sequences than this are allowed more, in proportion.
     median: float  # Of the logarithm of the residuals' sum, in which each is a multiple of the typical one.
     deviation: float
+    noise: float  # The residual that chance gives a sequence of one sample. No less counts as typical.
 
     @classmethod
     def fitted(cls, residuals: np.ndarray, labels: np.ndarray, lengths: np.ndarray, k: int, noise: float) -> Self:
-        """`noise` is the residual that chance gives a sequence of one sample, and the least that counts as typical."""
         length = float(_median(lengths))
         residuals = residuals * np.minimum(lengths / length, 1)[:, None]
         typical = np.empty((k, residuals.shape[1]))
@@ -30,7 +30,7 @@ class Usual(NamedTuple):
         logs = _log_sums(residuals, typical[labels])
         median = float(_median(logs))
         deviation = max(1.48 * float(_median(np.abs(logs - median))), LEAST_DEVIATION + 0.4 / len(labels) ** 0.5)
-        return cls(typical, length, median, deviation)
+        return cls(typical, length, median, deviation, noise)
 
     def scores(self, residuals: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """In deviations above what is usual."""

@@ -8,8 +8,9 @@ from seqflock.clustering.processes.solution import ClusterCount
 from seqflock.kernels.view_search import find_clusters, stray_clusters
 
 MOST_AUTO_CLUSTERS = 20
-PATIENCE = 6  # Numbers of clusters that are tried beyond the last good one.
-CLEAR = 1.5
+ALWAYS_TRIED = 12
+PATIENCE = 3  # Beyond those, the numbers of clusters that are tried after the last good one.
+CLEAR = 1.5  # A separation that is enough in any case.
 SETTLED_LENGTH = 1024
 
 
@@ -38,6 +39,6 @@ def search(grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, noise: fl
         bar = min(max(best.separation / 2, 1.0), CLEAR)
         if found.separation > bar and found.labels.max() == count - 1 and not stray_clusters(found.labels).any():
             best, best_k = found, count
-        elif count >= best_k + PATIENCE:
+        elif count >= max(best_k + PATIENCE, ALWAYS_TRIED):
             break
     return best

@@ -91,3 +91,14 @@ def spread_over(count: int, size: int) -> np.ndarray:
 def anchors_below(sources: Sequence[Source], k: int) -> np.ndarray:
     """Each source's anchor, or -1 if it has none among the first k numbers."""
     return np.array([source.anchor if source.anchor < k else -1 for source in sources])
+
+
+def unfaded(lengths: np.ndarray, half_life: int) -> np.ndarray:
+    """What has faded is no evidence."""
+    return np.minimum(lengths, 2 * half_life) if half_life else lengths
+
+
+def anchor(sources: Sequence[Source], solution: Solution) -> None:
+    """Fix the clusters' numbers, for later solutions to match."""
+    for source, label in zip(sources, solution.labels.tolist(), strict=True):
+        source.anchor = label

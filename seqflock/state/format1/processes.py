@@ -6,10 +6,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from seqflock.clustering.processes.joint.counts import WordCounts
-from seqflock.clustering.processes.joint.exact import Samples
-from seqflock.clustering.processes.joint.grid import Grid
-from seqflock.state.processes import StoredProcesses
+from seqflock.state.processes import StoredCounts, StoredJoint, StoredProcesses, StoredSamples, StoredSource
 
 # Under these, a new model counts and clusters as 0.1's did.
 FORMAT_1_PROCESS_SETTINGS: dict[str, Any] = {"counting": "joint"}
@@ -67,18 +64,33 @@ class Format1Processes(Struct, frozen=True, eq=False):
 
 
 def migrate_processes(old: Format1Processes) -> StoredProcesses:
-    store: WordCounts | Samples | None = None
+    """0.1 made no judgement of its clusters, so one is due with the next segment."""
+    store: StoredCounts | StoredSamples | None = None
     if isinstance(kept := old.store, Format1Counts):
-        grid = Grid(kept.grid.centre, kept.grid.scale, kept.grid.alphabets)
-        store = WordCounts(kept.half_life, grid, kept.counts, kept.tails, kept.lengths, kept.past, kept.restarts)
+        grid = kept.grid.centre, kept.grid.scale, kept.grid.alphabets
+        store = StoredCounts(kept.half_life, *grid, kept.counts, kept.tails, kept.lengths, kept.past, kept.restarts)
     elif kept:
-        store = Samples(kept.channels, kept.segments, kept.lengths)
+        store = StoredSamples(kept.channels, kept.segments, kept.lengths)
+    lengths = store.lengths.tolist() if store else []
+    sources = [
+        StoredSource(one.key, one.ended, one.retired, one.mass, one.anchor, length, home=-1, away=0, fits=True)
+        for one, length in zip(old.sources, lengths, strict=True)
+    ]
     return StoredProcesses(
         settings=msgspec.structs.asdict(old.settings) | FORMAT_1_PROCESS_SETTINGS,
         k=old.k,
-        store=store,
-        sources=np.array([msgspec.structs.astuple(source) for source in old.sources], np.int64).reshape(-1, 5),
-        counters=[old.ended, old.samples, old.sequences],
-        due=[old.review_at_samples, old.review_at_sequences, old.anchor_at_samples],
+        chooses_k=False,
+        symbols=False,
+        stretch=0,
+        method=StoredJoint(store, old.sequences, old.review_at_samples, old.review_at_sequences, old.anchor_at_samples),
+        sources=sources,
+        watch=None,
+        samples=old.samples,
+        ended=old.ended,
         suits=False,
+        found_groups=False,
+        separation=0.0,
+        checkpoint_at=old.samples + 1,
+        review_at_samples=0,
+        review_at_sources=0,
     )

@@ -1,11 +1,8 @@
 """Bounded word counts for a group of growing sequences."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from msgspec import Struct
 
 from seqflock.clustering.processes.joint.grid import Grid
 from seqflock.kernels.words import (
@@ -20,22 +17,37 @@ from seqflock.kernels.words import (
 
 TAIL_VALUES = 3072  # Kept of each sequence, to count again on a new grid.
 SAMPLE_STEPS = 512  # Kept of the group's past, so that a quiet night does not pass for a change of scale.
-WORTH_RECOUNTING, WORTH_RESTARTING = 1.25, 4.0  # Misfits of scale.
+WORTH_RECOUNTING = 1.25  # The misfit of scale at which the grid changes, if that loses nothing.
+WORTH_RESTARTING = 4.0  # And if it does.
 
 
-class WordCounts(Struct, eq=False, dict=True, tag="counts"):
-    half_life: int
-    grid: Grid
-    counts: np.ndarray  # (sequence, table, cell)
-    tails: np.ndarray  # (sequence, time, channel), as rings.
-    lengths: np.ndarray  # Samples counted on this grid.
-    past: np.ndarray
-    restarts: int = 0  # Changes of grid that lost counts.
-    grids: int = 0
+class WordCounts:
+    """A position in `lengths` is a slot."""
+
+    def __init__(
+        self,
+        half_life: int,
+        grid: Grid,
+        counts: np.ndarray,
+        tails: np.ndarray,
+        lengths: np.ndarray,
+        past: np.ndarray,
+        restarts: int = 0,
+    ) -> None:
+        self.half_life = half_life
+        self.grid = grid
+        self.counts = counts  # (sequence, table, cell)
+        self.tails = tails  # (sequence, time, channel), as rings.
+        self.lengths = lengths  # Samples counted on this grid.
+        self.past = past  # A thin sample of all values.
+        self.restarts = restarts  # Changes of grid that lost counts.
+        self.grids = 0  # All changes of grid, so that old distances are not used again.
+        self._tail_steps = max(TAIL_VALUES // self.channels, 4 * LONGEST_WORD)
+        self._forget_factors()
 
     @classmethod
-    def new(cls, sample: np.ndarray, half_life: int) -> Self:
-        grid = Grid.fitted(sample)
+    def new(cls, sample: np.ndarray, half_life: int, symbols: bool = False) -> Self:
+        grid = Grid.of_codes() if symbols else Grid.fitted(sample)
         tails = np.zeros((0, 4 * LONGEST_WORD, sample.shape[1]))
         return cls(half_life, grid, _no_counts(0, grid), tails, np.zeros(0, np.int64), _thinned(sample))
 
@@ -48,24 +60,29 @@ class WordCounts(Struct, eq=False, dict=True, tag="counts"):
         return self.counts.nbytes + self.tails.nbytes
 
     def add_sequence(self) -> None:
-        self.counts, self.tails, self.lengths = map(_one_row_longer, (self.counts, self.tails, self.lengths))
+        self.counts = _one_row_longer(self.counts)
+        self.tails = _one_row_longer(self.tails)
+        self.lengths = _one_row_longer(self.lengths)
 
     def keep(self, slots: np.ndarray) -> None:
-        self.counts, self.tails, self.lengths = self.counts[slots], self.tails[slots], self.lengths[slots]
-        self.__dict__.pop("_factors", None)
+        self.counts = self.counts[slots]
+        self.tails = self.tails[slots]
+        self.lengths = self.lengths[slots]
+        self._forget_factors()
 
-    def append(self, slots: Sequence[int], segments: Sequence[np.ndarray]) -> None:
-        while segments:
-            values = segments[0] if len(segments) == 1 else np.concatenate(segments)
+    def append(self, slots: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> None:
+        """The segments lie end to end in `values`. Counting stops at each that holds a new symbol, and goes on."""
+        while len(slots):
             if self.tails.shape[1] < self._tail_steps:
                 self._widen_tails(self.lengths.max() + len(values))
-            sizes = np.array([len(segment) for segment in segments])
-            done = self._count(np.array(slots), sizes, values)
-            slots, segments = slots[done:], segments[done:]
-            if segments:
-                self._admit_symbols(segments[0])
+            done = self._count(slots, sizes, values)
+            values = values[sizes[:done].sum() :]
+            slots = slots[done:]
+            sizes = sizes[done:]
+            if len(slots):
+                self._admit_symbols(values[: sizes[0]])
 
-    def review(self, coming: np.ndarray) -> None:
+    def refit(self, coming: np.ndarray) -> None:
         """Change the grid if it no longer fits the data, of which `coming` is about to be appended."""
         if not self.grid.real.any():
             return
@@ -76,33 +93,31 @@ class WordCounts(Struct, eq=False, dict=True, tag="counts"):
             self._regrid(better)
 
     def distances(self, slot: int, others: np.ndarray) -> np.ndarray:
-        factors, measured_at = self._factors
-        if len(factors) != len(self.lengths):
-            del self._factors
-            return self.distances(slot, others)
-        changed = (measured_at != self.lengths).nonzero()[0]
+        if len(self._factors) != len(self.lengths):
+            self._forget_factors()
+        changed = (self._factor_lengths != self.lengths).nonzero()[0]
         if len(changed):
-            frequency_factors(self.counts, _weights(self.grid), changed, factors)
-            measured_at[:] = self.lengths
-        return count_distances(self.counts, factors, slot, others)
+            frequency_factors(self.counts, _weights(self.grid), changed, self._factors)
+            self._factor_lengths[:] = self.lengths
+        return count_distances(self.counts, self._factors, slot, others)
 
-    def beside(self, slots: np.ndarray, strangers: Sequence[np.ndarray]) -> Self:
-        """A copy with only these sequences, followed by the strangers. This one does not change."""
-        grid = Grid(self.grid.centre, self.grid.scale, self.grid.alphabets.copy())
-        copy = type(self)(self.half_life, grid, self.counts, self.tails, self.lengths, self.past)
-        copy.keep(slots)
-        for values in strangers:
-            copy.add_sequence()
-            copy.append([len(copy.lengths) - 1], [values])
+    def beside(self, slots: np.ndarray, stranger: np.ndarray) -> "WordCounts":
+        """A copy with only these sequences, followed by the stranger. This one does not change."""
+        grid = Grid(self.grid.centre.copy(), self.grid.scale.copy(), self.grid.alphabets.copy())
+        copy = WordCounts(self.half_life, grid, self.counts[slots], self.tails[slots], self.lengths[slots], self.past)
+        copy.add_sequence()
+        copy.append(np.array([len(slots)]), np.array([len(stranger)]), stranger)
         return copy
 
-    @cached_property
-    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros(self.counts.shape[:2], np.float32), np.zeros_like(self.lengths)
+    def latest(self, slot: int) -> np.ndarray:
+        """The sequence's tail, in order."""
+        length, ring = self.lengths[slot], self.tails[slot]
+        return ring[:length] if length <= len(ring) else np.roll(ring, -(length % len(ring)), axis=0)
 
-    @cached_property
-    def _tail_steps(self) -> int:
-        return max(TAIL_VALUES // self.channels, 4 * LONGEST_WORD)
+    def _forget_factors(self) -> None:
+        """The factors turn counts into frequencies. Each sequence's are kept while its length stays the same."""
+        self._factors = np.zeros(self.counts.shape[:2], np.float32)
+        self._factor_lengths = np.zeros_like(self.lengths)
 
     @property
     def _tails_hold_all(self) -> bool:
@@ -120,14 +135,10 @@ class WordCounts(Struct, eq=False, dict=True, tag="counts"):
             wider[:, :width] = self.tails
             self.tails = wider
 
-    def _tail(self, slot: int) -> np.ndarray:
-        length, ring = self.lengths[slot], self.tails[slot]
-        return ring[:length] if length <= len(ring) else np.roll(ring, -(length % len(ring)), axis=0)
-
     def _sample(self, coming: np.ndarray) -> np.ndarray:
         """Recent values of up to 64 sequences and, in equal part, of the past that the tails have lost."""
         slots = range(0, len(self.lengths), len(self.lengths) // 64 + 1)
-        recent = np.concatenate([*map(self._tail, slots), coming[-self._tail_steps :]])
+        recent = np.concatenate([*map(self.latest, slots), coming[-self._tail_steps :]])
         if self._tails_hold_all:
             return _thinned(recent, 8 * SAMPLE_STEPS)
         return np.concatenate([self.past, _thinned(recent)])
@@ -145,13 +156,15 @@ class WordCounts(Struct, eq=False, dict=True, tag="counts"):
     def _regrid(self, better: Grid) -> None:
         """Count the tails again on the better grid's real channels."""
         usable = better.scale > 0
-        self.grid.centre[usable], self.grid.scale[usable] = better.centre[usable], better.scale[usable]
+        self.grid.centre[usable] = better.centre[usable]
+        self.grid.scale[usable] = better.scale[usable]
         self.restarts += not self._tails_hold_all
         self.grids += 1
-        tails = [self._tail(slot) for slot in range(len(self.lengths))]
-        self.counts, self.lengths = _no_counts(len(tails), self.grid), np.zeros_like(self.lengths)
+        tails = [self.latest(slot) for slot in range(len(self.lengths))]
+        self.counts = _no_counts(len(tails), self.grid)
+        self.lengths = np.zeros_like(self.lengths)
         self._count(np.arange(len(tails)), np.array([len(tail) for tail in tails]), np.concatenate(tails))
-        self.__dict__.pop("_factors", None)
+        self._forget_factors()
 
 
 _SYMBOL_WEIGHTS, _REAL_WEIGHTS = table_weights(1), table_weights(len(WORDS_BY_LEVEL))

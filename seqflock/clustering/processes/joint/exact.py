@@ -1,26 +1,20 @@
 """Every sample of a group's sequences, for the paper's distance without approximation."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
-from msgspec import Struct
 
 from seqflock.distances import distributional_distance
 
 
-class Samples(Struct, eq=False, tag="samples"):
+class AllSamples:
     """Does what WordCounts does. Its grid is the paper's, in the data's units, and never changes."""
 
-    channels: int
-    segments: list[list[np.ndarray]]
-    lengths: np.ndarray
-    restarts: int = 0
-    grids: int = 0
+    restarts = 0
+    grids = 0
 
-    @classmethod
-    def new(cls, channels: int) -> Self:
-        return cls(channels, [], np.zeros(0, np.int64))
+    def __init__(self, channels: int, segments: list[list[np.ndarray]], lengths: np.ndarray) -> None:
+        self.channels = channels
+        self.segments = segments  # By slot.
+        self.lengths = lengths
 
     @property
     def nbytes(self) -> int:
@@ -31,24 +25,26 @@ class Samples(Struct, eq=False, tag="samples"):
         self.lengths = np.append(self.lengths, 0)
 
     def keep(self, slots: np.ndarray) -> None:
-        self.segments, self.lengths = [self.segments[slot] for slot in slots], self.lengths[slots]
+        self.segments = [self.segments[slot] for slot in slots]
+        self.lengths = self.lengths[slots]
 
-    def append(self, slots: Sequence[int], segments: Sequence[np.ndarray]) -> None:
-        for slot, values in zip(slots, segments, strict=True):
-            self.segments[slot].append(values.copy())
-            self.lengths[slot] += len(values)
+    def append(self, slots: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> None:
+        for slot, size, stop in zip(slots, sizes, sizes.cumsum(), strict=True):
+            self.segments[slot].append(values[stop - size : stop].copy())
+            self.lengths[slot] += size
 
-    def review(self, coming: np.ndarray) -> None:
+    def refit(self, coming: np.ndarray) -> None:
         """The paper's grid fits by definition."""
 
     def distances(self, slot: int, others: np.ndarray) -> np.ndarray:
-        return np.array([distributional_distance(self._whole(slot), self._whole(other)) for other in others])
+        return np.array([distributional_distance(self.latest(slot), self.latest(other)) for other in others])
 
-    def beside(self, slots: np.ndarray, strangers: Sequence[np.ndarray]) -> Self:
-        sequences = [*map(self._whole, slots), *strangers]
-        return type(self)(self.channels, [[values] for values in sequences], np.array([*map(len, sequences)]))
+    def beside(self, slots: np.ndarray, stranger: np.ndarray) -> "AllSamples":
+        sequences = [*map(self.latest, slots), stranger]
+        return AllSamples(self.channels, [[values] for values in sequences], np.array([*map(len, sequences)]))
 
-    def _whole(self, slot: int) -> np.ndarray:
+    def latest(self, slot: int) -> np.ndarray:
+        """Here, the whole sequence."""
         if len(self.segments[slot]) > 1:
             self.segments[slot] = [np.concatenate(self.segments[slot])]
         return self.segments[slot][0]

@@ -34,6 +34,11 @@ class Grid(Struct, eq=False):
             grid.scale[channel] = np.maximum(4 * spread, 1e-300)
         return grid
 
+    @classmethod
+    def of_codes(cls) -> Self:
+        """For any number of symbols: each whole number has a cell to itself, at every level."""
+        return cls(np.zeros(1), np.full(1, 2.0), np.full((1, MOST_SYMBOLS), np.nan))
+
     @property
     def real(self) -> np.ndarray:
         return self.scale != 0

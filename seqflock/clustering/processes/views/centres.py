@@ -69,14 +69,14 @@ def fit_centres(tallies: Tallies, slots: np.ndarray, lengths: np.ndarray, k: Clu
     readings = [] if tallies.symbols else [False]
     readings += [True] if tallies.may_be_symbols else []
     attempts = [_cluster(tallies, slots, weights, noise, k, as_symbols) for as_symbols in readings]
-    units, descriptions, found = max(attempts, key=lambda one: _clarity(one[2], one[0].as_symbols))
+    units, descriptions, found = max(attempts, key=lambda attempt: attempt[2].merit)
     count = int(found.labels.max()) + 1
 
     # 2. Pool each cluster's members. Those that fit it badly are left out in a second round.
     labels = found.labels
     for last_round in (False, True):
         points, pulls = pooled(descriptions, weights, labels, count)
-        centres = Centres(tallies, units, found.shares, points, np.arange(count), count if k == "auto" else k)
+        centres = Centres(tallies, units, found.shares / found.shares.max(), points, np.arange(count), count if k == "auto" else k)
         measured = centres.measure_described(descriptions)
         nearest = measured.labels
         residuals = _residuals_without_self(centres, descriptions, measured, np.where(nearest == labels, pulls, 0))
@@ -100,10 +100,6 @@ def _cluster(
     grams = view_grams(descriptions[order], units.layout.bounds)
     found = search(grams, units.layout.priors, weights[order], noise, k, SYMBOL_ATTEMPTS if as_symbols else ATTEMPTS)
     return units, descriptions, found._replace(labels=found.labels[order.argsort()])
-
-
-def _clarity(found: Found, as_symbols: bool) -> tuple[float, float]:
-    return found.merit, found.separation
 
 
 def _residuals_without_self(

@@ -57,9 +57,9 @@ class Tallies:
 
     def append(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> None:
         self.channels = values.shape[1]
-        self._inbox[0].extend(keys.tobytes())
-        self._inbox[1].extend(sizes.tobytes())
-        self._inbox[2].extend(values.tobytes())
+        self._inbox[0].extend(keys.astype(np.int64, copy=False).tobytes())
+        self._inbox[1].extend(sizes.astype(np.int64, copy=False).tobytes())
+        self._inbox[2].extend(values.astype(np.float64, copy=False).tobytes())
 
     def sort_inbox(self) -> None:
         """Move the waiting segments to their sequences. When this is done changes no result."""
