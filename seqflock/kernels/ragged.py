@@ -10,7 +10,7 @@ def _place(table: np.ndarray, distinct: np.ndarray, item: int) -> int:
     """Where an open-addressing table holds the item's number, or has room for it."""
     mask = len(table) - 1
     mixed = np.uint64(item) ^ (np.uint64(item) >> np.uint64(32))
-    place = np.int64((mixed * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)) & mask
+    place = int(np.int64((mixed * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))) & mask
     while table[place] >= 0 and distinct[table[place]] != item:
         place = (place + 1) & mask
     return place

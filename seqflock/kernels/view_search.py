@@ -5,7 +5,7 @@ import numpy as np
 
 from seqflock.kernels import kernel
 from seqflock.kernels.gram_means import best_labels, cluster_sizes
-from seqflock.kernels.separation import separations, scatter
+from seqflock.kernels.separation import scatter, separations
 
 SATURATION = 10.0  # A view stops gaining weight once its differences are about this multiple of its noise.
 SIGNIFICANT = 3.0  # In deviations of what chance puts between clusters.

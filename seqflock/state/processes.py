@@ -11,12 +11,11 @@ from seqflock.clustering.processes.joint.exact import AllSamples
 from seqflock.clustering.processes.joint.grid import Grid
 from seqflock.clustering.processes.joint.method import JointMethod
 from seqflock.clustering.processes.model import ProcessModel
-from seqflock.clustering.processes.novelty import Usual
 from seqflock.clustering.processes.solution import Source
 from seqflock.clustering.processes.views.centres import Centres
 from seqflock.clustering.processes.views.method import ViewMethod
 from seqflock.clustering.processes.views.units import Units
-from seqflock.clustering.processes.watch import Watch
+from seqflock.clustering.processes.watch import Moments, Watch
 from seqflock.settings import ProcessSettings
 
 
@@ -81,12 +80,9 @@ class StoredCentres(Struct, forbid_unknown_fields=True, eq=False):
 
 class StoredWatch(Struct, forbid_unknown_fields=True, eq=False):
     centres: StoredCentres | None
-    typical: np.ndarray
-    length: float
-    median: float
-    deviation: float
+    distances: list[np.ndarray]  # Counts, sums and sums of squares.
+    leads: list[np.ndarray]
     noise: float
-    margin: float
     real: bool
 
 
@@ -221,10 +217,7 @@ def _store_watch(watch: Watch) -> StoredWatch:
     centres = None
     if live := watch.centres:
         centres = StoredCentres(live.units.means, live.units.levels, live.shares, live.points, live.numbers, live.k)
-    usual = watch.usual
-    return StoredWatch(
-        centres, usual.typical, usual.length, usual.median, usual.deviation, usual.noise, watch.margin, watch.real
-    )
+    return StoredWatch(centres, list(watch.distances), list(watch.leads), watch.noise, watch.real)
 
 
 def _restore_watch(stored: StoredWatch, model: ProcessModel) -> Watch:
@@ -232,5 +225,4 @@ def _restore_watch(stored: StoredWatch, model: ProcessModel) -> Watch:
     if (kept := stored.centres) and isinstance(model.method, ViewMethod):
         units = Units(kept.means, kept.levels)
         centres = Centres(model.method.tallies, units, kept.shares, kept.points, kept.numbers, kept.k)
-    usual = Usual(stored.typical, stored.length, stored.median, stored.deviation, stored.noise)
-    return Watch(centres, usual, stored.margin, stored.real)
+    return Watch(centres, Moments(*stored.distances), Moments(*stored.leads), stored.noise, stored.real)

@@ -1,19 +1,27 @@
 """Clustering growing sequences by the process that generates them (Khaleghi et al.), on a stream."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from seqflock.clustering.processes.joint.method import JointMethod
-from seqflock.clustering.processes.joint.refined import ENOUGH_MEMBERS
-from seqflock.clustering.processes.novelty import MISFIT, novelty_of
-from seqflock.clustering.processes.results import Clustering, Explanation, Verdict
-from seqflock.clustering.processes.solution import ClusterCount, Solution, Source, Spans, anchor, spread_over
+from seqflock.clustering.processes.novelty import novelty_of
+from seqflock.clustering.processes.results import Clustering, Explanation, Judgement, Verdict
+from seqflock.clustering.processes.retirement import bequeath, retire_oldest
+from seqflock.clustering.processes.solution import (
+    ClusterCount,
+    Solution,
+    Source,
+    Spans,
+    anchor,
+    anchors_below,
+    spread_over,
+)
+from seqflock.clustering.processes.stretches import completed_stretches, last_stretches
 from seqflock.clustering.processes.suitability import suits
 from seqflock.clustering.processes.views.method import ViewMethod
-from seqflock.clustering.processes.watch import Watch, completed_stretches, mostly_misfits, should_replace
+from seqflock.clustering.processes.watch import Watch, mostly_misfits
 from seqflock.settings import ProcessSettings
 
 __all__ = ["Clustering", "Explanation", "ProcessModel", "Verdict"]
@@ -85,6 +93,10 @@ class ProcessModel:
             self.ending = []
         return self.method.sources
 
+    @property
+    def _asked_k(self) -> ClusterCount | None:
+        return "auto" if self.chooses_k else self.k
+
     def held_keys(self) -> list[int]:
         return [source.key for source in self.sources]
 
@@ -134,8 +146,10 @@ class ProcessModel:
         if not (self.k and self.samples):
             return
         anchor(self.sources, self.solution())
+        count = max(*numbers, self.solution().k - 1) + 1
         self._solved = None
-        count = max(*numbers, self.k - 1, len(self.watch.usual.typical) - 1 if self.watch else 0) + 1
+        if self.watch and self.watch.k != count:
+            self.watch = None
         renumbered = [*numbers, *sorted(set(range(count)).difference(numbers))]
         for source in self.sources:
             source.anchor = renumbered[source.anchor]
@@ -147,36 +161,40 @@ class ProcessModel:
         if not (self.k and self.samples):
             return
         solution = self.solution()
+        anchors = anchors_below(self.sources, solution.k)
+        steady = (solution.labels == anchors).sum() >= max(0.9 * (anchors >= 0).sum(), 1)
         if not self.settings.joint:  # That method has its own times for it.
             anchor(self.sources, solution)
         self.k = solution.k
-        self.separation = self.method.separation(solution)
-        # One cluster that was asked for needs no proof.
-        self.found_groups = self.separation > 1 or (solution.k == 1 and not self.chooses_k)
-        slots = spread_over(len(self.sources), MOST_JUDGED)
-        latest, labels, lengths = self.method.latest(slots), solution.labels[slots], self.method.lengths[slots]
-        self.suits = suits(solution, latest, labels, lengths, self.separation)
+        self.separation, self.found_groups, self.suits = self.judgement()
         if self.stretch > 0 and self.samples >= FIRST_REVIEW:
-            self._renew_watch(solution, latest.last(self.stretch), labels, lengths)
+            self._renew_watch(solution, bool(steady))
 
     # Asking. None of these changes a later result.
 
     def solution(self) -> Solution:
-        assert self.k and self.sources
+        assert self._asked_k and self.sources
         if self._solved is None or self._solved[0] != self.samples:
-            self._solved = self.samples, self.method.solve("auto" if self.chooses_k else self.k)
+            self._solved = self.samples, self.method.solve(self._asked_k)
         return self._solved[1]
 
     def clustering(self) -> Clustering:
         solution = self.solution()
         if self.samples < FIRST_REVIEW:  # It would take more room than so young a group.
             self._solved = None
-        return self._describe(solution, [not source.retired for source in self.sources])
+        return self._describe(solution, self._reported_slots())
+
+    def judgement(self) -> Judgement:
+        solution = self.solution()
+        separation = self.method.separation(solution)
+        asked_for_one = solution.k == 1 and not self.chooses_k  # That needs no proof.
+        slots = spread_over(len(self.sources), MOST_JUDGED)
+        sample = self.method.latest(slots), solution.labels[slots], self.method.lengths[slots]
+        return Judgement(separation, separation > 1 or asked_for_one, bool(suits(solution, *sample, separation)))
 
     def distance_matrix(self) -> np.ndarray:
         """Between the sequences that `clustering` reports, in its order."""
-        slots = np.flatnonzero([not source.retired for source in self.sources])
-        return self.method.distance_matrix(slots, "auto" if self.chooses_k else self.k or 1)
+        return self.method.distance_matrix(np.array(self._reported_slots()), self._asked_k or 1)
 
     def cluster_distances(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """From other sequences to each cluster, and infinite for one that is not in use."""
@@ -189,8 +207,8 @@ class ProcessModel:
         solution, spans = self.solution(), Spans.of(sequences)
         measured = solution.ruler.measure(spans)
         labels = measured.labels
-        scores = solution.usual.scores(measured.residuals, labels, spans.lengths)
-        return list(zip(labels.tolist(), novelty_of(scores).tolist(), (scores <= MISFIT).tolist(), strict=True))
+        scores, misfits = solution.usual.judge(measured.residuals, labels, spans.lengths)
+        return list(zip(labels.tolist(), novelty_of(scores).tolist(), (~misfits).tolist(), strict=True))
 
     def explain(self, values: np.ndarray) -> Explanation:
         solution = self.solution()
@@ -207,7 +225,7 @@ class ProcessModel:
 
     def _append(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> None:
         self.samples += len(values)
-        self.method.append(keys, sizes, values, "auto" if self.chooses_k else self.k)
+        self.method.append(keys, sizes, values, self._asked_k)
 
     def _checkpoint(self) -> list[Verdict]:
         sources, lengths = self.sources, self.method.lengths
@@ -217,7 +235,7 @@ class ProcessModel:
         # 1. Review each time that the data doubles, and half as often once all is well.
         if self.k and (self.samples >= self.review_at_samples or len(sources) >= self.review_at_sources):
             self.review()
-            growth = 3 if self.found_groups and self.suits else 1
+            growth = 3 if self.watch and self.suits else 1
             every = min(self.settings.half_life or REVIEW_EVERY, REVIEW_EVERY) * len(sources)
             self.review_at_samples = self.samples + max(min(growth * self.samples, every), FIRST_REVIEW)
             self.review_at_sources = 2 * len(sources)
@@ -230,21 +248,27 @@ class ProcessModel:
 
         # 3. Come again when the active sequences have half a stretch more, but seldom enough to pay for the visit.
         wait = len(grown) * min(self.stretch, LONGEST_KEPT) // 2 if self.watch else max(len(grown) * 256, FIRST_REVIEW)
-        self.checkpoint_at = self.samples + max(wait, 16 * len(sources), 64)
+        self.checkpoint_at = self.samples + max(wait, 8 * len(grown) + 64 * (len(sources) - len(grown)), 64)
         if self.k:
             self.checkpoint_at = max(min(self.checkpoint_at, self.review_at_samples), self.samples + 1)
         return verdicts
 
-    def _renew_watch(self, solution: Solution, stretches: Spans, labels: np.ndarray, lengths: np.ndarray) -> None:
+    def _renew_watch(self, solution: Solution, steady: bool) -> None:
+        """`steady` says that the clusters are those of the last review too."""
         sources = self.sources
-        if self.watch:
-            if not should_replace(self.watch, sources, solution.labels, self.found_groups):
+        slots = spread_over(len(sources), MOST_JUDGED)
+        if self.watch and (self.watch.centres or self.watch.k == solution.k):
+            if not self.watch.is_outdated(sources, solution.labels, self.found_groups):
                 return
-        elif np.median(lengths) < (min(self.stretch, DEFAULT_STRETCH) if self.found_groups else LONG_ENOUGH):
+        elif not (steady and self.found_groups) and np.median(self.method.lengths[slots]) < LONG_ENOUGH:
             return
-        self.watch = Watch.calibrated(solution, stretches, labels, self.found_groups)
+        ordinary = slots[~solution.misfits[slots] & (self.method.lengths[slots] >= self.stretch)]
+        if 2 * len(ordinary) < len(slots):
+            return
+        owners, stretches = last_stretches(self.method.latest(ordinary), self.method.lengths[ordinary], self.stretch)
+        self.watch = Watch.begun(solution, stretches, solution.labels[ordinary[owners]], self.found_groups)
         for source, label in zip(sources, solution.labels.tolist(), strict=True):
-            source.home = label if source.home < 0 else source.home
+            source.home = label
 
     def _verdicts(self, grown: np.ndarray, before: np.ndarray) -> list[Verdict]:
         assert self.watch
@@ -256,15 +280,19 @@ class ProcessModel:
         owners, stretches = completed_stretches(self.method.latest(slots), before[slots], lengths[slots], self.stretch)
         if not len(owners):
             return []
-        ruler = self.watch.centres or self.solution().ruler
-        verdicts = self.watch.verdicts(ruler, [sources[slot] for slot in slots[owners].tolist()], stretches)
+        measured = (self.watch.centres or self.solution().ruler).measure(stretches)
+        if measured.squares.shape[1] != self.watch.k:  # Another k was chosen since the last review.
+            return []
+        verdicts = self.watch.verdicts([sources[slot] for slot in slots[owners].tolist()], measured)
         if not all(verdict.fits for verdict in verdicts) and mostly_misfits(sources):
             self.review_at_samples = min(self.review_at_samples, self.samples + len(sources) * self.stretch)
         return verdicts
 
-    def _describe(self, solution: Solution, wanted: Sequence[bool]) -> Clustering:
+    def _reported_slots(self) -> list[int]:
+        return [slot for slot, source in enumerate(self.sources) if not source.retired]
+
+    def _describe(self, solution: Solution, slots: list[int]) -> Clustering:
         sources = self.sources
-        slots = [slot for slot, is_wanted in enumerate(wanted) if is_wanted]
         keys = [sources[slot].key for slot in slots]
         representatives: list[int | None] = [None] * (max(solution.standing) + 1)
         for number, standing in solution.standing.items():
@@ -274,27 +302,10 @@ class ProcessModel:
         return Clustering(clusters, representatives, solution.provisional, novelty)
 
     def _retire(self, count: int) -> Clustering:
-        # 1. The oldest ended sequences get their last clusters.
         solution, sources = self.solution(), self.sources
         anchor(sources, solution)
-        waiting = np.array([source.ended and not source.retired for source in sources])
-        leaving = waiting & (waiting.cumsum() <= count)
-        report = self._describe(solution, leaving.tolist())
-        for slot in leaving.nonzero()[0].tolist():
-            sources[slot].retired = True
-
-        # 2. Each cluster's representative inherits the weight of its retired members.
-        masses: Counter[int] = Counter()
-        for source in sources:
-            masses[source.anchor] += source.mass if source.retired else 0
-        for number, slots in solution.standing.items():
-            heir = sources[slots[-1]]
-            heir.mass = min(masses[number] + (0 if heir.retired else heir.mass), ENOUGH_MEMBERS) or 1
-
-        # 3. Of the retired, only those that stand for a cluster stay.
-        standing = {slot for slots in solution.standing.values() for slot in slots}
-        kept = [slot for slot, source in enumerate(sources) if slot in standing or not source.retired]
-        self.method.keep(np.array(kept))
+        report = self._describe(solution, retire_oldest(sources, count))
+        self.method.keep(bequeath(sources, solution))
         self.ended -= count
         self._solved = None
         return report

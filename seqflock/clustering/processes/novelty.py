@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-MISFIT = 4.0  # A sequence with a higher score fits no cluster.
+MISFIT = 4.0  # A sequence fits no cluster if its score is higher,
+FAR = 10.0  # and in some view its residual is this many times the typical one.
 LEAST_DEVIATION = 0.2  # Of the logarithms. Without it, very even clusters would reject the slightest difference.
 
 
@@ -27,15 +28,16 @@ class Usual(NamedTuple):
             for cluster in (np.bincount(labels) >= 3).nonzero()[0]:
                 np.maximum(typical[cluster], _median(residuals[labels == cluster]), out=typical[cluster])
         typical += noise / length
-        logs = _log_sums(residuals, typical[labels])
+        logs = _log_sums(residuals / typical[labels])
         median = float(_median(logs))
         deviation = max(1.48 * float(_median(np.abs(logs - median))), LEAST_DEVIATION + 0.4 / len(labels) ** 0.5)
         return cls(typical, length, median, deviation, noise)
 
-    def scores(self, residuals: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """In deviations above what is usual."""
-        residuals = residuals * np.minimum(lengths / self.length, 1)[:, None]
-        return (_log_sums(residuals, self.typical[labels]) - self.median) / self.deviation
+    def judge(self, residuals: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores, in deviations above what is usual, and which sequences fit no cluster."""
+        ratios = residuals * np.minimum(lengths / self.length, 1)[:, None] / self.typical[labels]
+        scores = (_log_sums(ratios) - self.median) / self.deviation
+        return scores, (scores > MISFIT) & (ratios.max(axis=1) > FAR)
 
 
 def novelty_of(scores: np.ndarray) -> np.ndarray:
@@ -43,8 +45,9 @@ def novelty_of(scores: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * scores / np.sqrt(2 + scores * scores)
 
 
-def _log_sums(residuals: np.ndarray, typical: np.ndarray) -> np.ndarray:
-    return np.log((residuals / typical).sum(axis=1) + 0.25 * residuals.shape[1])
+def _log_sums(ratios: np.ndarray) -> np.ndarray:
+    """The offset keeps exact copies from having no logarithm."""
+    return np.log(ratios.sum(axis=1) + 0.25 * ratios.shape[1])
 
 
 def _median(values: np.ndarray) -> np.ndarray:

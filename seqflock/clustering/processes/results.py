@@ -10,6 +10,14 @@ class Clustering(NamedTuple):
     novelty: dict[int, float]  # By key. From 0 to 1, and about 0.5 for a typical member.
 
 
+class Judgement(NamedTuple):
+    """On the clusters as a whole."""
+
+    separation: float  # Of the two closest clusters, over what chance can give.
+    found_groups: bool  # All clusters are really apart.
+    suits: bool  # The sequences are stretches of stationary processes.
+
+
 class Verdict(NamedTuple):
     """On a sequence's recent samples. If they fit no cluster, `cluster` is the one that they have left."""
 

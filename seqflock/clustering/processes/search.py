@@ -28,7 +28,9 @@ def weights_of(lengths: np.ndarray) -> tuple[np.ndarray, float]:
     return np.minimum(lengths / full, 1.0), 1 / full
 
 
-def search(grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, noise: float, k: ClusterCount, attempts: int) -> Found:
+def search(
+    grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, noise: float, k: ClusterCount, attempts: int
+) -> Found:
     """With "auto", the most clusters that are all real and have several members each, or else one."""
     if k != "auto":
         return Found(*find_clusters(grams, priors, weights, k, noise, attempts))

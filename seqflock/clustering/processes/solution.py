@@ -74,6 +74,7 @@ class Solution(NamedTuple):
     k: int
     labels: np.ndarray  # Cluster numbers, by slot.
     novelty: np.ndarray  # By slot.
+    misfits: np.ndarray  # By slot: whether it is like no cluster.
     standing: dict[int, list[int]]  # By cluster number: the slots that stand for it, with its representative last.
     provisional: bool
     ruler: Ruler

@@ -1,95 +1,141 @@
-"""Judging each sequence's recent samples, so that a change shows at once although the counts are cumulative."""
+"""Judging each sequence's recent samples, so that a change shows at once although the counts are cumulative.
+
+A stretch is far noisier than a whole sequence, and more so in some processes than in others. So it is held against
+the earlier stretches of its cluster's members.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from seqflock.clustering.processes.novelty import MISFIT, Usual
 from seqflock.clustering.processes.results import Verdict
-from seqflock.clustering.processes.solution import Ruler, Solution, Source, Spans
+from seqflock.clustering.processes.solution import Measured, Solution, Source, Spans
 from seqflock.clustering.processes.views.centres import Centres
 
-SURE = 3.0  # A stretch leaves its home only by this many deviations of what members' stretches show.
+STRANGE = 6.0  # Deviations in any one view, from which a stretch fits no cluster.
+STILL_STRANGE = 4.0  # The same, after a stretch that did not fit.
+MOVED = 2.5  # Deviations towards a nearer cluster, from which a stretch leaves its home.
 SETTLING = 3  # Verdicts in a row that make another cluster the home.
-MOST_STRETCHES = 8  # Of one sequence at one checkpoint.
+MEMORY = 1000  # In stretches of a cluster. Older ones fade.
+
+
+class Moments(NamedTuple):
+    """Of some measures of stretches, by cluster."""
+
+    counts: np.ndarray  # (cluster, 1)
+    sums: np.ndarray  # (cluster, measure)
+    squares: np.ndarray
+
+    @classmethod
+    def none(cls, k: int, measures: int) -> Self:
+        return cls(np.zeros((k, 1)), np.zeros((k, measures)), np.zeros((k, measures)))
+
+    def add(self, clusters: np.ndarray, rows: np.ndarray) -> None:
+        members = np.eye(len(self.counts))[clusters]
+        for total, added in zip(self, (np.ones((len(rows), 1)), rows, rows**2), strict=True):
+            total += np.einsum("sc,sm->cm", members, added)
+        kept = MEMORY / np.maximum(self.counts, MEMORY)
+        for total in self:
+            total *= kept
+
+    def usual(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means, and the deviations. Those are widened while there are few stretches to go by."""
+        counts = np.maximum(self.counts, 1e-9)
+        means = self.sums / counts
+        variances = np.maximum(self.squares - means * self.sums, 0) / np.maximum(counts - 1, 1)
+        return means, np.sqrt(variances) * (1 + 6 / counts)
 
 
 class Watch(NamedTuple):
-    """What stretches look like in the clusters of a review. Without centres, the present clusters are used."""
-
-    centres: Centres | None
-    usual: Usual
-    margin: float  # In squares: how much nearer another cluster must be than the home.
-    real: bool  # Whether these clusters were real groups.
+    centres: Centres | None  # As they were when the watch began. None if the present clusters are used.
+    distances: Moments  # From the nearest cluster, in each view.
+    leads: Moments  # How much nearer each cluster is than the home, in squares.
+    noise: float  # The distance that chance gives a stretch along one axis.
+    real: bool  # Whether the clusters were real groups.
 
     @classmethod
-    def calibrated(cls, solution: Solution, stretches: Spans, labels: np.ndarray, real: bool) -> Self:
-        """`labels` are the clusters of the sequences that the stretches come from."""
+    def begun(cls, solution: Solution, stretches: Spans, homes: np.ndarray, real: bool) -> Self:
+        """From some stretches of ordinary members, and the clusters of their whole sequences."""
         measured = solution.ruler.measure(stretches)
-        usual = Usual.fitted(measured.residuals, measured.labels, stretches.lengths, solution.k, solution.usual.noise)
-        margin = 0.0
-        if len(solution.standing) > 1:
-            own = np.arange(len(labels)), labels
-            others = measured.squares.copy()
-            others[own] = np.inf
-            leads = measured.squares[own] - others.min(axis=1)
-            # The narrowest leads decide, since wide ones say nothing about the clusters that lie close.
-            close = leads[leads >= np.median(leads)]
-            margin = max(float(np.median(close) + SURE * 1.48 * np.median(np.abs(close - np.median(close)))), 0.0)
-        return cls(solution.ruler if isinstance(solution.ruler, Centres) else None, usual, margin, real)
+        distances = Moments.none(solution.k, measured.residuals.shape[1])
+        distances.add(homes, np.sqrt(measured.residuals))
+        leads = Moments.none(solution.k, solution.k)
+        leads.add(homes, _leads(measured, homes))
+        centres = solution.ruler if isinstance(solution.ruler, Centres) else None
+        return cls(centres, distances, leads, float(solution.usual.noise / stretches.lengths.max()) ** 0.5, real)
 
-    def verdicts(self, ruler: Ruler, sources: Sequence[Source], stretches: Spans) -> list[Verdict]:
+    @property
+    def k(self) -> int:
+        return len(self.leads.counts)
+
+    def verdicts(self, sources: Sequence[Source], measured: Measured) -> list[Verdict]:
         """One for each stretch, whose source is at the same position."""
-        measured = ruler.measure(stretches)
         nearest = measured.labels
-        known = np.minimum(nearest, len(self.usual.typical) - 1)
-        fitting = self.usual.scores(measured.residuals, known, stretches.lengths) <= MISFIT
-        rows = zip(sources, measured.squares.tolist(), nearest.tolist(), fitting.tolist(), strict=True)
-        verdicts = []
-        for source, squares, cluster, fits in rows:
-            if 0 <= source.home < len(squares) and (not fits or squares[source.home] - squares[cluster] <= self.margin):
-                cluster = source.home
-            source.fits = fits
-            source.away = 0 if cluster == source.home else source.away + 1
-            if source.away == SETTLING:
-                source.home = cluster
-                source.away = 0
-            verdicts.append(Verdict(source.key, cluster, fits))
+        homes = np.array([source.home for source in sources])
+        has_home = homes >= 0
+        homes = np.where(has_home, homes, nearest)
+
+        # 1. How strange is each stretch, and has it moved?
+        distances = np.sqrt(measured.residuals)
+        means, deviations = self.distances.usual()
+        deviations = np.maximum(deviations, 0.15 * means + self.noise * (0.1 + 3 / (self.distances.counts + 1e-9)))
+        strangeness = ((distances - means[nearest]) / deviations[nearest]).max(axis=1)
+        leads = _leads(measured, homes)
+        lead_means, lead_deviations = self.leads.usual()
+        bars = np.where(self.leads.counts > 1, lead_means + MOVED * lead_deviations, 0.0)
+        moved = leads[np.arange(len(homes)), nearest] > bars[homes, nearest]
+
+        # 2. Give the verdicts. A source teaches what is usual until it has begun to change.
+        verdicts, teaching = [], []
+        for source, cluster, strange, left in zip(
+            sources, nearest.tolist(), strangeness.tolist(), moved.tolist(), strict=True
+        ):
+            teaching.append(source.fits and not source.away)
+            source.fits = strange <= (STRANGE if source.fits else STILL_STRANGE)
+            verdicts.append(Verdict(source.key, _settle(source, cluster, left and source.fits), source.fits))
+
+        # 3. Learn from them, though no single stretch may teach much.
+        taught = np.array(teaching) & has_home
+        self.distances.add(nearest[taught], np.minimum(distances, (means + STRANGE * deviations)[nearest])[taught])
+        reach = np.where(self.leads.counts > 1, 2 * MOVED * lead_deviations, np.inf)
+        self.leads.add(homes[taught], leads.clip((lead_means - reach)[homes], (lead_means + reach)[homes])[taught])
         return verdicts
 
     def renumbered(self, numbers: np.ndarray) -> Self:
-        """Cluster i becomes numbers[i], which is a permutation."""
-        typical = np.resize(self.usual.typical, (len(numbers), self.usual.typical.shape[1]))[numbers.argsort()]
-        centres = self.centres and self.centres._replace(numbers=numbers[self.centres.numbers], k=len(numbers))
-        return self._replace(centres=centres, usual=self.usual._replace(typical=typical))
+        """Cluster i becomes numbers[i]."""
+        old = numbers.argsort()
+        return self._replace(
+            centres=self.centres and self.centres._replace(numbers=numbers[self.centres.numbers]),
+            distances=Moments(*(total[old] for total in self.distances)),
+            leads=Moments(self.leads.counts[old], self.leads.sums[old][:, old], self.leads.squares[old][:, old]),
+        )
 
-
-def completed_stretches(
-    latest: Spans, before: np.ndarray, lengths: np.ndarray, stretch: int
-) -> tuple[np.ndarray, Spans]:
-    """The stretches that each sequence has completed since its length was `before`, and the position of that sequence.
-
-    Stretches start at multiples of their size, as windows do. Of one that is no longer held whole, the rest is taken.
-    """
-    counts = np.minimum(lengths // stretch - before // stretch, MOST_STRETCHES)
-    owners = np.repeat(np.arange(len(counts)), counts)
-    later = counts.cumsum()[owners] - 1 - np.arange(len(owners))  # Stretches of the same sequence.
-    stops = (latest.stops - lengths % stretch)[owners] - later * stretch
-    spans = Spans(latest.values, np.maximum(stops - stretch, latest.starts[owners]), stops)
-    held = (spans.lengths >= np.minimum(stretch, latest.lengths[owners]) / 2).nonzero()[0]
-    return owners[held], spans.take(held)
-
-
-def should_replace(watch: Watch, sources: Sequence[Source], labels: np.ndarray, real: bool) -> bool:
-    """Whether to follow a new clustering. A few strange sources must not shift the verdicts on the steady ones."""
-    if (real and not watch.real) or watch.centres is None or mostly_misfits(sources):
-        return True
-    pairs = zip(sources, labels.tolist(), strict=True)
-    agreeing = [source.home == label for source, label in pairs if source.home >= 0 and source.fits]
-    return (real or not watch.real) and sum(agreeing) >= 0.9 * len(agreeing)
+    def is_outdated(self, sources: Sequence[Source], labels: np.ndarray, real: bool) -> bool:
+        """Whether to follow a new clustering. Strange sources may have bent it, and must not move the steady ones."""
+        if (real and not self.real) or mostly_misfits(sources):
+            return True
+        watched = [(one, label) for one, label in zip(sources, labels.tolist(), strict=True) if not one.ended]
+        agreeing = [source.home == label for source, label in watched if source.home >= 0]
+        return real and sum(agreeing) < 0.8 * len(agreeing) and all(source.fits for source, _ in watched)
 
 
 def mostly_misfits(sources: Sequence[Source]) -> bool:
     fitting = [source.fits for source in sources if not source.ended]
     return 2 * sum(fitting) < len(fitting)
+
+
+def _leads(measured: Measured, homes: np.ndarray) -> np.ndarray:
+    """0 where a cluster is not in use."""
+    squares = np.where(np.isinf(measured.squares), np.nan, measured.squares)
+    return np.nan_to_num(squares[np.arange(len(homes)), homes, None] - squares)
+
+
+def _settle(source: Source, nearest: int, left: bool) -> int:
+    """The cluster to name. It becomes the source's home once it has been named a few times in a row."""
+    cluster = nearest if left or source.home < 0 else source.home
+    source.away = 0 if cluster == source.home else source.away + 1
+    if source.away == SETTLING:
+        source.home = cluster
+        source.away = 0
+    return cluster

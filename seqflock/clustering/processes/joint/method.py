@@ -121,6 +121,7 @@ class JointMethod:
             vote = khaleghi.online_vote(row, len(lengths), k)
         provisional = vote is None and self.settings.algorithm != "offline" and k > 1
         vote = vote or khaleghi.offline_vote(row, len(lengths), k)
+        provisional = provisional or len(vote) < k
         distances = khaleghi.cluster_distances(row, vote)
         clusters = distances.argmin(axis=1)
         numbers = matching_numbers(clusters, anchors_below(self.sources, k), k, np.sqrt(lengths))
@@ -133,9 +134,9 @@ class JointMethod:
         if residuals.any():
             residuals[[slots[-1] for slots in standing.values()]] = np.median(residuals[residuals > 0])
         usual = Usual.fitted(residuals, labels, lengths, k, NOISE)
-        novelty = novelty_of(usual.scores(residuals, labels, lengths))
+        scores, misfits = usual.judge(residuals, labels, lengths)
         ruler = VoteRuler(self.store, numbered, k)
-        return Solution(k, labels, novelty, standing, provisional or len(vote) < k, ruler, usual, None)
+        return Solution(k, labels, novelty_of(scores), misfits, standing, provisional, ruler, usual, None)
 
     def separation(self, solution: Solution) -> float:
         representatives = [slots[-1] for slots in solution.standing.values()]

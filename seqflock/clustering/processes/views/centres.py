@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqflock.clustering.processes.novelty import MISFIT, Usual
+from seqflock.clustering.processes.novelty import Usual
 from seqflock.clustering.processes.search import Found, search, weights_of
 from seqflock.clustering.processes.solution import ClusterCount, Measured, Spans
 from seqflock.clustering.processes.views.tallies import Tallies
@@ -57,7 +57,8 @@ class Fit(NamedTuple):
     centres: Centres
     usual: Usual
     measured: Measured  # The sample.
-    scores: np.ndarray
+    scores: np.ndarray  # As outliers.
+    misfits: np.ndarray
     separation: float
 
 
@@ -76,17 +77,19 @@ def fit_centres(tallies: Tallies, slots: np.ndarray, lengths: np.ndarray, k: Clu
     labels = found.labels
     for last_round in (False, True):
         points, pulls = pooled(descriptions, weights, labels, count)
-        centres = Centres(tallies, units, found.shares / found.shares.max(), points, np.arange(count), count if k == "auto" else k)
+        centres = Centres(
+            tallies, units, found.shares / found.shares.max(), points, np.arange(count), count if k == "auto" else k
+        )
         measured = centres.measure_described(descriptions)
         nearest = measured.labels
         residuals = _residuals_without_self(centres, descriptions, measured, np.where(nearest == labels, pulls, 0))
         usual = Usual.fitted(residuals, nearest, lengths, centres.k, noise=2.0)
-        scores = usual.scores(residuals, nearest, lengths)
-        trimmed = np.where((scores > MISFIT) & (pulls < 0.5), -1, labels)
+        scores, misfits = usual.judge(residuals, nearest, lengths)
+        trimmed = np.where(misfits & (pulls < 0.5), -1, labels)
         if last_round or (trimmed == labels).all() or len(np.unique(trimmed[trimmed >= 0])) < count:
             break
         labels = trimmed
-    return Fit(centres, usual, measured, scores, found.separation)
+    return Fit(centres, usual, measured, scores, misfits, found.separation)
 
 
 def _cluster(

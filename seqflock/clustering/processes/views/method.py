@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqflock.clustering.processes.novelty import MISFIT, novelty_of
+from seqflock.clustering.processes.novelty import novelty_of
 from seqflock.clustering.processes.solution import (
     ClusterCount,
     Solution,
@@ -70,15 +70,15 @@ class ViewMethod:
         # 1. Find the clusters in a sample, and measure all sequences against them.
         sample = self._sample(lengths, k)
         fit = fit_centres(self.tallies, sample, lengths[sample], k)
-        labels, scores = self._measure_all(fit, sample, lengths)
+        labels, scores, misfits = self._measure_all(fit, sample, lengths)
 
         # 2. As in Algorithm 1, the farthest sequences get a chance to open a cluster.
         if len(sample) < len(lengths):
-            misfits = np.setdiff1d((scores > MISFIT + 1).nonzero()[0], sample)
-            if len(misfits):
-                sample = np.union1d(sample, misfits[np.argsort(-scores[misfits], kind="stable")[:MOST_ADDED]])
+            far = np.setdiff1d(misfits.nonzero()[0], sample)
+            if len(far):
+                sample = np.union1d(sample, far[np.argsort(-scores[far], kind="stable")[:MOST_ADDED]])
                 fit = fit_centres(self.tallies, sample, lengths[sample], k)
-                labels, scores = self._measure_all(fit, sample, lengths)
+                labels, scores, misfits = self._measure_all(fit, sample, lengths)
 
         # 3. Number the clusters as they were numbered before.
         k, count = fit.centres.k, len(fit.centres.points)
@@ -90,7 +90,8 @@ class ViewMethod:
             standing[int(numbers[cluster])] = central[::-1].tolist()
         centres = fit.centres._replace(numbers=numbers[:count])
         usual = fit.usual._replace(typical=fit.usual.typical[numbers.argsort()])
-        return Solution(k, numbers[labels], novelty_of(scores), standing, count < k, centres, usual, fit.separation)
+        novelty = novelty_of(scores)
+        return Solution(k, numbers[labels], novelty, misfits, standing, count < k, centres, usual, fit.separation)
 
     def separation(self, solution: Solution) -> float:
         assert solution.separation is not None
@@ -117,18 +118,19 @@ class ViewMethod:
         chosen[rest[spread_over(len(rest), max(size - chosen.sum(), size // 2))]] = True
         return chosen.nonzero()[0]
 
-    def _measure_all(self, fit: Fit, sample: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each slot's cluster, and its score as an outlier."""
+    def _measure_all(self, fit: Fit, sample: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each slot's cluster, its score as an outlier, and whether it is a misfit."""
         if len(sample) == len(lengths):
-            return fit.measured.labels, fit.scores
-        labels, scores = np.full(len(lengths), -1), np.empty(len(lengths))
+            return fit.measured.labels, fit.scores, fit.misfits
+        labels, scores, misfits = np.full(len(lengths), -1), np.empty(len(lengths)), np.empty(len(lengths), bool)
         labels[sample] = fit.measured.labels
         scores[sample] = fit.scores
+        misfits[sample] = fit.misfits
         others = (labels < 0).nonzero()[0]
         measured = fit.centres.measure_slots(others)
         labels[others] = measured.labels
-        scores[others] = fit.usual.scores(measured.residuals, labels[others], lengths[others])
-        return labels, scores
+        scores[others], misfits[others] = fit.usual.judge(measured.residuals, labels[others], lengths[others])
+        return labels, scores, misfits
 
 
 def _greedy_numbers(labels: np.ndarray, anchors: np.ndarray, lengths: np.ndarray, k: int) -> np.ndarray:

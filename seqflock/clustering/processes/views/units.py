@@ -54,7 +54,11 @@ def layout_of(channels: int, as_symbols: bool) -> Layout:
     else:
         offsets = [channel * words.WIDTH for channel in range(channels)]
         tables = [(offset + first, cells, weight) for offset in offsets for first, cells, weight in CHANNEL_TABLES]
-        views = [(offset + first, prior, [channel]) for channel, offset in enumerate(offsets) for first, prior in CHANNEL_VIEWS.values()]
+        views = [
+            (offset + first, prior, [channel])
+            for channel, offset in enumerate(offsets)
+            for first, prior in CHANNEL_VIEWS.values()
+        ]
         width = channels * words.WIDTH
         for pair in channel_pairs(channels):
             tables.append((width, 16, 1.0))
@@ -69,7 +73,9 @@ def layout_of(channels: int, as_symbols: bool) -> Layout:
         owners[view, its_channels] = 1 / len(its_channels)
     bounds = np.array([*(first for first, _, _ in views), width])
     priors = np.array([prior for _, prior, _ in views])
-    return Layout(bounds, priors, np.array([(first, first + cells) for first, cells, _ in tables]), weights, least_means, owners)
+    return Layout(
+        bounds, priors, np.array([(first, first + cells) for first, cells, _ in tables]), weights, least_means, owners
+    )
 
 
 class Units(NamedTuple):
