@@ -94,6 +94,7 @@ def channel_tally(block):
     orders = Counter(tuple(sorted(word).index(value) for value in word) for word in words_of(block, 4))
     tally += [orders[order] for order in permutations(range(4))]
     kept = np.sort(block)[len(block) // 32 : len(block) - len(block) // 32]
+    kept = kept if kept[0] < kept[-1] else np.sort(block)
     starts = [part * len(kept) // 8 for part in range(9)]
     shape = [kept[starts[part] : max(starts[part + 1], starts[part] + 1)].mean() - kept.mean() for part in range(8)]
     return tally + [len(block) * value for value in (*shape, kept.mean(), np.abs(kept - kept.mean()).mean(), 1)]

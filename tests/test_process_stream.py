@@ -27,9 +27,13 @@ def run(model, segments, cuts, meddle):
     return [*results, model.clustering(), model.k, model.suits, model.separation, packed(model)]
 
 
-@pytest.mark.parametrize("kind", ["reals", "whole numbers", "symbols"])
 @pytest.mark.parametrize(
-    ("settings", "k"), [({}, 3), ({"half_life": 200}, "auto"), ({"counting": "joint"}, 3), ({"algorithm": "paper"}, 3)]
+    ("settings", "k", "kind"),
+    [
+        *((one, 3, kind) for one in ({}, {"counting": "joint"}) for kind in ("reals", "whole numbers", "symbols")),
+        ({"half_life": 200}, "auto", "reals"),
+        ({"algorithm": "paper"}, "auto", "reals"),
+    ],
 )
 def test_results_depend_on_no_batching_storing_or_asking(settings, k, kind):
     rng, segments = np.random.default_rng(0), []

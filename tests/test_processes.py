@@ -1,122 +1,35 @@
+"""What holds for both ways of counting."""
+
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from sklearn.model_selection import GridSearchCV
 
 from seqflock import ProcessClustering, read_sequences
-from seqflock.clustering.processes.joint import khaleghi
-from seqflock.clustering.processes.joint.counts import WordCounts
-from seqflock.kernels.words import WORDS_BY_LEVEL
 from seqflock.producers.generators import ar, das, markov
 from seqflock.scores import accuracy
-from seqflock.state import snapshot
-from tests import oracles
+from tests.process_data import labels_of, packed, same_partition, sparse_chains, three_classes
 from tests.support import data_set, streamed
 
-
-def labels_of(model):
-    return list(model.clustering().values())
-
-
-def same_partition(first, second):
-    return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_both_algorithms_equal_the_literal_ones(seed):
-    rng = np.random.default_rng(seed)
-    count, k = rng.integers(6, 40), rng.integers(2, 6)
-    points = rng.random((count, 3)) if seed % 2 else rng.permutation(np.indices((7, 7)).reshape(2, -1).T)[:count]
-    distance = np.abs(points[:, None] - points).sum(axis=2).astype(float)  # The grid is full of ties.
-    row = distance.__getitem__
-    assert khaleghi.algorithm1(row, np.arange(count), k).representatives == oracles.algorithm1(distance, count, k)[1]
-    if seed % 2:
-        offline = khaleghi.cluster_distances(row, khaleghi.offline_vote(row, count, k)).argmin(axis=1)
-        assert offline.tolist() == oracles.algorithm1(distance, count, k)[0]
-        online = khaleghi.cluster_distances(row, khaleghi.online_vote(row, count, k)).argmin(axis=1)
-        assert online.tolist() == oracles.algorithm2(distance, k)
-
-
-@pytest.mark.parametrize("kind", ["symbols", "reals", "channels"])
-def test_the_exact_mode_is_the_papers_however_sequences_are_cut(kind):
-    rng = np.random.default_rng(1)
-    shape = (2,) if kind == "channels" else ()
-    sequences = [rng.normal(size=(rng.integers(5, 40), *shape)) for _ in range(6)]
-    sequences = [np.round(values) for values in sequences] if kind == "symbols" else sequences
-    model = ProcessClustering(2, exact=True, algorithm="paper")
-    for name, values in enumerate(sequences):
-        for piece in np.split(values, np.unique(rng.integers(1, len(values), 4))):
-            model.update(name, piece)
-            model.clustering()
-    expected = [[oracles.distributional_distance(x, y) for y in sequences] for x in sequences]
-    np.testing.assert_allclose(model.distance_matrix(), expected, atol=1e-9)
-    assert same_partition(labels_of(model), oracles.algorithm2(expected, 2))
-
-
-@pytest.mark.parametrize("kind", ["markov", "ar"])
-def test_folded_counts_give_nearly_the_distance_on_their_grid_and_never_more(kind):
-    (x, y), _ = data_set(kind, 2, 2, 1500)
-    model = ProcessClustering(2).fit([x, y])
-    grid = model._state.model.store.grid
-    words = WORDS_BY_LEVEL if kind == "ar" else WORDS_BY_LEVEL[:1]
-    if kind == "ar":
-        x, y = (x - grid.centre) / grid.scale, (y - grid.centre) / grid.scale
-    expected = sum(
-        2.0 ** -(word + level) * (1 + (word > (*words, 0)[level])) * oracles.word_gap(x, y, word, level)
-        for level in range(1, len(words) + 1)
-        for word in range(1, words[level - 1] + 1)
-    )
-    # Words of two symbols share cells from length 6 on. Fine tables of reals hold noise, which folding averages out.
-    kept = 1 - 2**-5 if kind == "markov" else 0.8
-    assert kept * expected < model.distance_matrix()[0, 1] <= expected + 1e-6
-
-
-@pytest.mark.parametrize("half_life", [64, 2**29])
-@pytest.mark.parametrize("channels", [1, 3])
-def test_counts_do_not_depend_on_the_cuts(channels, half_life):
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(5000, channels))
-    store = WordCounts.new(values, half_life)
-    store.add_sequence()
-    store.add_sequence()
-    pieces = np.split(values, np.unique([1, 2, 3, *rng.integers(1, 5000, 60)]))
-    store.append([1] * len(pieces), pieces)
-    store.append([0], [values])
-    np.testing.assert_array_equal(store.counts[0], store.counts[1])
-    assert store.counts[0].sum() > 0
-
-
-def test_counts_survive_billions_of_samples():
-    pattern = np.array([0.0, 0, 0, 1] * 256)[:, None]
-    store = WordCounts.new(pattern, 2**29)
-    for slot in range(2):
-        store.add_sequence()
-        store.append([slot], [pattern])
-    step = 2**26
-    for _ in range(100):  # Stands in for a step's samples by adding their counts, then runs up to the fade.
-        store.counts[1] += store.counts[0] * (step // 1024 - 1)
-        store.lengths[1] = (store.lengths[1] // step + 1) * step - 1024
-        store.append([1], [pattern])
-    assert store.lengths[1] > 6e9
-    assert store.counts.min() >= 0
-    assert store.distances(0, np.array([1]))[0] < 1e-3
+pytestmark = pytest.mark.parametrize("counting", ["auto", "joint"])
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_a_sequence_takes_at_most_64_kb(channels):
-    model, rng = ProcessClustering(2), np.random.default_rng(0)
+def test_a_sequence_takes_at_most_64_kb(channels, counting):
+    model, rng = ProcessClustering(2, counting=counting), np.random.default_rng(0)
     for name in range(10):
         model.update(name, rng.normal(size=(30_000, channels)))
-    assert len(snapshot.pack(model._state)) <= 10 * 64_000
+    assert len(packed(model._state.model)) <= 10 * 64_000
 
 
 @pytest.mark.parametrize("kind", ["das", "markov", "ar"])
-def test_processes_are_found_in_any_units(kind):
+def test_processes_are_found_in_any_units(kind, counting):
     sequences, labels = data_set(kind, 5, 30, 3000)
-    found = labels_of(streamed(sequences, 5))
+    found = labels_of(streamed(sequences, 5, counting=counting))
     assert accuracy(found, labels) == 1
     for change in (lambda x: x * 1e-6, lambda x: x * 1e6, lambda x: x + 1e9):
-        assert labels_of(streamed([change(values) for values in sequences], 5)) == found
+        assert labels_of(streamed([change(values) for values in sequences], 5, counting=counting)) == found
 
 
 @pytest.mark.parametrize(
@@ -129,41 +42,35 @@ def test_processes_are_found_in_any_units(kind):
     ],
     ids=["symbols", "sparse", "constant at first", "mixed channels"],
 )
-def test_awkward_data_needs_no_option(disguise):
+def test_awkward_data_needs_no_option(disguise, counting):
     sequences, labels = data_set("ar", 2, 12, 8000)
     rng = np.random.default_rng(0)
-    assert accuracy(labels_of(streamed([disguise(values, rng) for values in sequences], 2)), labels) == 1
-
-
-@pytest.mark.parametrize(("length", "factor"), [(3, 1), (100, 1e4), (50_000, 1e-4), (50_000, 1e4), (50_000, 0)])
-def test_an_unlucky_first_sequence_does_not_fix_the_scale(length, factor):
-    sequences, labels = data_set("ar", 3, 45, 4000)
-    model = ProcessClustering(4)
-    model.update("first", factor * np.random.default_rng(0).normal(size=length))
-    for name, values in enumerate(sequences):
-        model.update(name, values)
-    assert 1 < model._state.model.store.grid.scale[0] < 16
-    found = np.array(labels_of(model)[1:])
-    assert all(len(set(labels[found == cluster])) == 1 for cluster in set(found))
+    assert (
+        accuracy(labels_of(streamed([disguise(values, rng) for values in sequences], 2, counting=counting)), labels)
+        == 1
+    )
 
 
 @pytest.mark.parametrize("order", ["random", "sorted"])
-def test_a_thousand_markov_chains_in_any_order(order):
+def test_a_thousand_markov_chains_in_any_order(order, counting):
     sequences, labels = data_set("markov", 5, 1000, 3000)
     turns = labels.argsort() if order == "sorted" else np.arange(1000)
-    model = streamed([sequences[at] for at in turns], 5, size=3000)
+    model = streamed([sequences[at] for at in turns], 5, size=3000, counting=counting)
     assert accuracy(labels_of(model), labels[turns]) > 0.99
 
 
-def test_a_single_late_sequence_of_a_new_process_gets_its_own_cluster():
+def test_a_single_late_sequence_of_a_new_process_gets_its_own_cluster(counting):
     rng = np.random.default_rng(0)
     kinds = [1 if at == 199 else 2 * (at % 2) for at in range(400)]
-    assert accuracy(labels_of(streamed([markov(kind, 3, 5000, rng) for kind in kinds], 3, 5000)), kinds) == 1
+    assert (
+        accuracy(labels_of(streamed([markov(kind, 3, 5000, rng) for kind in kinds], 3, 5000, counting=counting)), kinds)
+        == 1
+    )
 
 
-def test_new_short_sequences_leave_settled_labels_and_numbers_alone():
+def test_new_short_sequences_leave_settled_labels_and_numbers_alone(counting):
     sequences, labels = data_set("das", 5, 220, 1100)
-    model, history = ProcessClustering(5), []
+    model, history = ProcessClustering(5, counting=counting), []
     for t in range(220):
         for name in range(t + 1):
             model.update(name, sequences[name][5 * (t - name) :][:5])
@@ -174,38 +81,38 @@ def test_new_short_sequences_leave_settled_labels_and_numbers_alone():
     assert accuracy(history[-1], labels) >= 0.96
 
 
-def test_with_a_half_life_a_source_that_changes_moves():
+def test_with_a_half_life_a_source_that_changes_moves(counting):
     rng = np.random.default_rng(0)
     sequences = [ar(at % 2, 2, 23_000, rng) for at in range(8)]
     sequences[0][20_000:] = ar(1, 2, 3000, rng)
-    assert same_partition(labels_of(streamed(sequences, 2)), [0, 1] * 4)
-    assert same_partition(labels_of(streamed(sequences, 2, half_life=500)), [1, 1] + [0, 1] * 3)
+    assert same_partition(labels_of(streamed(sequences, 2, counting=counting)), [0, 1] * 4)
+    assert same_partition(labels_of(streamed(sequences, 2, half_life=500, counting=counting)), [1, 1] + [0, 1] * 3)
 
 
-def test_ended_sequences_leave_but_the_clusters_that_they_defined_stay():
-    rng, model, reported = np.random.default_rng(0), ProcessClustering(3), {}
+def test_ended_sequences_leave_but_the_clusters_that_they_defined_stay(counting):
+    rng, model, reported = np.random.default_rng(0), ProcessClustering(3, counting=counting), {}
     kinds = [at % 3 for at in range(30)] + [at % 2 for at in range(2500)] + [2, 0, 1]
     for name, kind in enumerate(kinds):
         model.update(name, das(2 * kind, 5, 600, rng))
         reported |= model.end(name)
-        assert len(model._state.names) <= 520
+        assert len(model._state.names) <= 512 + 3 * 8  # Those that wait, and those that stand for a cluster.
     reported |= model.clustering()
     assert accuracy([reported[str(name)] for name in range(len(kinds))], kinds) == 1
 
 
-def test_asking_for_a_clustering_changes_no_later_one():
+def test_asking_for_a_clustering_changes_no_later_one(counting):
     sequences, _ = data_set("ar", 3, 20, 600)
-    asked = ProcessClustering(3)
+    asked = ProcessClustering(3, counting=counting)
     for start in range(0, 600, 20):
         for name, values in enumerate(sequences):
             asked.update(name, values[start : start + 20])
         asked.clustering()
-    assert asked.clustering() == streamed(sequences, 3, size=20).clustering()
+    assert asked.clustering() == streamed(sequences, 3, size=20, counting=counting).clustering()
 
 
-def test_gaps_are_filled_alike_however_a_sequence_is_cut():
+def test_gaps_are_filled_alike_however_a_sequence_is_cut(counting):
     gappy = [[None, None], [None, 1], [2, None], [None, None], [3, 4]] * 3
-    model = ProcessClustering(2)
+    model = ProcessClustering(2, counting=counting)
     for step in gappy:
         model.update("cut", [step])
     model.update("whole", gappy)
@@ -213,9 +120,9 @@ def test_gaps_are_filled_alike_however_a_sequence_is_cut():
     assert not model.distance_matrix().any()
 
 
-def test_walking_and_running(shared):
+def test_walking_and_running(shared, counting):
     items = list(read_sequences(shared / "data/mocap/walk_vs_run_35_rootrel.jsonl"))
-    assert accuracy(ProcessClustering(2).fit_predict(items), [item.label for item in items]) >= 0.95
+    assert accuracy(ProcessClustering(2, counting=counting).fit_predict(items), [item.label for item in items]) >= 0.95
 
 
 @pytest.mark.parametrize("algorithm", ["refined", "offline"])
@@ -229,5 +136,59 @@ def test_walking_and_running(shared):
         ([[7], [1, 2, 3]], 1, [0, 0]),
     ],
 )
-def test_small_and_degenerate_inputs(sequences, k, expected, algorithm):
-    assert ProcessClustering(k, algorithm=algorithm).fit_predict(sequences).tolist() == expected
+def test_small_and_degenerate_inputs(sequences, k, expected, algorithm, counting):
+    assert ProcessClustering(k, counting=counting, algorithm=algorithm).fit_predict(sequences).tolist() == expected
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_the_number_of_clusters_is_found(classes, counting):
+    sequences, labels = data_set("markov", classes, 30, 3000)
+    model = ProcessClustering("auto", counting=counting).fit(sequences)
+    assert (model.n_clusters_, model.found_groups_) == (classes, True)
+    assert accuracy(model.labels_, labels) == 1
+
+
+@pytest.mark.parametrize("count", [12, 40, 300])
+def test_white_noise_has_no_groups(count, counting):
+    noise = np.random.default_rng(0).normal(size=(count, 500))
+    model = ProcessClustering("auto", counting=counting).fit(noise)
+    assert (model.n_clusters_, model.found_groups_) == (1, False)
+    assert not ProcessClustering(2, counting=counting).fit(noise).found_groups_
+
+
+def test_strangers_get_a_novelty_and_leave_the_model_alone(counting):
+    sequences, _ = three_classes(60, 1000)
+    model = ProcessClustering(3, counting=counting).fit(sequences[:30])
+    before = packed(model._state.model)
+    *usual, strange = model.assign([*sequences[30:], np.sin(np.arange(1000) / 3)])
+    assert [one.cluster for one in usual] == model.labels_.tolist()
+    assert all(one.fits for one in usual) and not strange.fits
+    assert 0.3 < np.median([one.novelty for one in usual]) < 0.8 < 0.97 < strange.novelty
+    assert packed(model._state.model) == before
+
+
+def test_an_explanation_names_the_channel_that_decides(counting):
+    sequences, _ = three_classes(12, 3000, lambda x, rng: np.column_stack([rng.normal(size=len(x)), x]))
+    model = ProcessClustering(3, counting=counting).fit(sequences[:9])
+    for explanation, distances in zip(model.explain(sequences[9:]), model.transform(sequences[9:]), strict=True):
+        assert [explanation.cluster, explanation.runner_up] == distances.argsort()[:2].tolist()
+        assert explanation.margin == pytest.approx(1 - np.divide(*np.sort(distances)[:2]))
+        assert explanation.nearest_prototype == model.representatives_[explanation.cluster]
+        assert explanation.channel_shares[1] > 0.8
+        assert sum(explanation.channel_shares) == pytest.approx(1)
+
+
+def test_a_search_finds_the_number_of_clusters_by_the_score(counting):
+    sequences = np.array(three_classes(36, 3000)[0])
+    search = GridSearchCV(ProcessClustering(counting=counting), {"n_clusters": [1, 2, 3, 6]}, cv=2).fit(sequences)
+    assert search.best_params_ == {"n_clusters": 3}
+
+
+def test_the_spelling_of_symbols_does_not_matter(counting):
+    sequences, labels = sparse_chains(30, 300, 400)
+    one, other = (
+        ProcessClustering(3, counting=counting).fit([[spell(code) for code in codes] for codes in sequences])
+        for spell in (str, lambda code: f"page {-code}")
+    )
+    assert accuracy(one.labels_, labels) == 1
+    np.testing.assert_array_equal(one.distance_matrix(), other.distance_matrix())

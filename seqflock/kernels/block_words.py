@@ -50,7 +50,7 @@ def _cut(ordered: np.ndarray, share: float) -> int:
     """The rank nearest to this share of the block at which the value changes, so that equal samples stay together."""
     target = share * len(ordered)
     lower = min(max(int(target), 1), len(ordered) - 1)
-    upper = lower
+    upper = min(lower + 1, len(ordered))
     while lower > 0 and ordered[lower - 1] == ordered[lower]:
         lower -= 1
     while upper < len(ordered) and ordered[upper - 1] == ordered[upper]:
@@ -64,6 +64,8 @@ def _cut(ordered: np.ndarray, share: float) -> int:
 def _add_distribution(tally: np.ndarray, ordered: np.ndarray) -> None:
     size = len(ordered)
     kept = ordered[size // 32 : size - size // 32]
+    if kept[0] == kept[-1]:  # Rare events are then all that there is.
+        kept = ordered
     median = kept[len(kept) // 2]  # Sums start from here, so that a large offset costs no precision.
     mean = 0.0
     for value in kept:

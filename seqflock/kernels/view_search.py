@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from seqflock.kernels import kernel
+from seqflock.kernels import inlined, kernel
 from seqflock.kernels.gram_means import best_labels, cluster_sizes
 from seqflock.kernels.separation import scatter, separations
 
@@ -80,6 +80,13 @@ def stray_clusters(labels: np.ndarray) -> np.ndarray:
     return strays
 
 
+@inlined
+def _realness(separation: float, credit: float) -> float:
+    """From 0 to 1.2, and 1 at the edge of real. No credit lifts a split that chance often gives above a half."""
+    width = credit * separation
+    return min(1.2 - 0.2 / width if width > 1 else width**6, max(2.5 * separation - 1.5, 0.5))
+
+
 @kernel
 def _merit(apart: np.ndarray, labels: np.ndarray, credit: float) -> float:
     """About the number of real splits. One that cuts off a small cluster counts less, down to a half."""
@@ -93,9 +100,8 @@ def _merit(apart: np.ndarray, labels: np.ndarray, credit: float) -> float:
         for cluster in range(len(apart)):
             reach[cluster] = np.inf if joined[cluster] else min(reach[cluster], apart[latest, cluster])
         latest = reach.argmin()
-        width = credit * reach[latest]
         worth = 0.5 if strays[latest] else min(0.5 + sizes[latest] * len(sizes) / sizes.sum(), 1.0)
-        merit += worth * (1.2 - 0.2 / width if width > 1 else width**6)
+        merit += worth * _realness(reach[latest], credit)
     return merit
 
 
@@ -124,7 +130,7 @@ def _without_strays(
 
 
 @kernel
-def _telling_views(
+def telling_views(
     grams: np.ndarray, priors: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise: float
 ) -> tuple[np.ndarray, float]:
     """Weigh each view by how much these clusters differ in it, and against how much their members do.
@@ -157,7 +163,7 @@ def find_clusters(
     best, best_apart = _without_strays(_mixed(grams, best_shares), weights, k, noise * best_shares.max(), attempts)
     if len(best_apart) == 1 or k >= len(weights):
         return best, best_shares, 0.0, 0.0
-    most = _merit(best_apart, best, NEARLY * _telling_views(grams, priors, weights, best, noise)[1])
+    most = _merit(best_apart, best, NEARLY * telling_views(grams, priors, weights, best, noise)[1])
 
     # 2. Cluster each view by itself, so that none can hide what another shows.
     proposals, promise = np.empty((views + 1, len(weights)), np.int64), np.empty(views + 1)
@@ -172,11 +178,11 @@ def find_clusters(
 
     # 3. For the mix and the most promising views, cluster again in the views that agree with them.
     for _ in range(min(FINALISTS, views) + 1):
-        shares, _ = _telling_views(grams, priors, weights, proposals[promise.argmax()], noise)
+        shares, _ = telling_views(grams, priors, weights, proposals[promise.argmax()], noise)
         promise[promise.argmax()] = -1
         if shares.max() > 0:
             labels, apart = _without_strays(_mixed(grams, shares), weights, k, noise * shares.max(), attempts)
-            merit = _merit(apart, labels, _telling_views(grams, priors, weights, labels, noise)[1])
+            merit = _merit(apart, labels, telling_views(grams, priors, weights, labels, noise)[1])
             if merit > most and len(apart) >= len(best_apart):
                 best, best_apart, best_shares, most = labels, apart, shares, merit
     return best, best_shares, most, best_apart.min()

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Struct
 
 from seqflock.clustering.processes.joint.counts import WordCounts
 from seqflock.clustering.processes.joint.exact import AllSamples
@@ -14,12 +13,14 @@ from seqflock.clustering.processes.model import ProcessModel
 from seqflock.clustering.processes.solution import Source
 from seqflock.clustering.processes.views.centres import Centres
 from seqflock.clustering.processes.views.method import ViewMethod
+from seqflock.clustering.processes.views.tallies import Tallies
 from seqflock.clustering.processes.views.units import Units
 from seqflock.clustering.processes.watch import Moments, Watch
 from seqflock.settings import ProcessSettings
+from seqflock.state.snapshot import Schema
 
 
-class StoredSource(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+class StoredSource(Schema, array_like=True, gc=False):
     key: int
     ended: bool
     retired: bool
@@ -31,7 +32,7 @@ class StoredSource(Struct, array_like=True, forbid_unknown_fields=True, gc=False
     fits: bool
 
 
-class StoredViews(Struct, tag="views", forbid_unknown_fields=True, eq=False):
+class StoredViews(Schema, tag="views"):
     block: int
     channels: int
     lengths: np.ndarray
@@ -43,7 +44,7 @@ class StoredViews(Struct, tag="views", forbid_unknown_fields=True, eq=False):
     vocabulary: list[np.ndarray]  # Empty once the values cannot be symbols.
 
 
-class StoredCounts(Struct, tag="counts", forbid_unknown_fields=True, eq=False):
+class StoredCounts(Schema, tag="counts"):
     half_life: int
     centre: np.ndarray
     scale: np.ndarray
@@ -55,13 +56,13 @@ class StoredCounts(Struct, tag="counts", forbid_unknown_fields=True, eq=False):
     restarts: int
 
 
-class StoredSamples(Struct, tag="samples", forbid_unknown_fields=True, eq=False):
+class StoredSamples(Schema, tag="samples"):
     channels: int
     segments: list[list[np.ndarray]]
     lengths: np.ndarray
 
 
-class StoredJoint(Struct, tag="joint", forbid_unknown_fields=True, eq=False):
+class StoredJoint(Schema, tag="joint"):
     store: StoredCounts | StoredSamples | None
     sequences: int
     refit_at_samples: int
@@ -69,7 +70,7 @@ class StoredJoint(Struct, tag="joint", forbid_unknown_fields=True, eq=False):
     anchor_at_samples: int
 
 
-class StoredCentres(Struct, forbid_unknown_fields=True, eq=False):
+class StoredCentres(Schema):
     means: np.ndarray
     levels: np.ndarray
     shares: np.ndarray
@@ -78,15 +79,15 @@ class StoredCentres(Struct, forbid_unknown_fields=True, eq=False):
     k: int
 
 
-class StoredWatch(Struct, forbid_unknown_fields=True, eq=False):
-    centres: StoredCentres | None
+class StoredWatch(Schema):
+    centres: StoredCentres
     distances: list[np.ndarray]  # Counts, sums and sums of squares.
     leads: list[np.ndarray]
     noise: float
     real: bool
 
 
-class StoredProcesses(Struct, forbid_unknown_fields=True, eq=False):
+class StoredProcesses(Schema):
     settings: dict[str, Any]
     k: int | None
     chooses_k: bool
@@ -214,15 +215,13 @@ def _restore_joint(stored: StoredJoint, model: ProcessModel, sources: list[Sourc
 
 
 def _store_watch(watch: Watch) -> StoredWatch:
-    centres = None
-    if live := watch.centres:
-        centres = StoredCentres(live.units.means, live.units.levels, live.shares, live.points, live.numbers, live.k)
+    live = watch.centres
+    centres = StoredCentres(live.units.means, live.units.levels, live.shares, live.points, live.numbers, live.k)
     return StoredWatch(centres, list(watch.distances), list(watch.leads), watch.noise, watch.real)
 
 
 def _restore_watch(stored: StoredWatch, model: ProcessModel) -> Watch:
-    centres = None
-    if (kept := stored.centres) and isinstance(model.method, ViewMethod):
-        units = Units(kept.means, kept.levels)
-        centres = Centres(model.method.tallies, units, kept.shares, kept.points, kept.numbers, kept.k)
+    kept, method = stored.centres, model.method
+    tallies = method.tallies if isinstance(method, ViewMethod) else Tallies(0, model.symbols, len(kept.levels) or 1)
+    centres = Centres(tallies, Units(kept.means, kept.levels), kept.shares, kept.points, kept.numbers, kept.k)
     return Watch(centres, Moments(*stored.distances), Moments(*stored.leads), stored.noise, stored.real)

@@ -148,7 +148,7 @@ class ProcessModel:
         anchor(self.sources, self.solution())
         count = max(*numbers, self.solution().k - 1) + 1
         self._solved = None
-        if self.watch and self.watch.k != count:
+        if self.watch and self.watch.centres.k != count:
             self.watch = None
         renumbered = [*numbers, *sorted(set(range(count)).difference(numbers))]
         for source in self.sources:
@@ -257,7 +257,7 @@ class ProcessModel:
         """`steady` says that the clusters are those of the last review too."""
         sources = self.sources
         slots = spread_over(len(sources), MOST_JUDGED)
-        if self.watch and (self.watch.centres or self.watch.k == solution.k):
+        if self.watch:
             if not self.watch.is_outdated(sources, solution.labels, self.found_groups):
                 return
         elif not (steady and self.found_groups) and np.median(self.method.lengths[slots]) < LONG_ENOUGH:
@@ -266,7 +266,8 @@ class ProcessModel:
         if 2 * len(ordinary) < len(slots):
             return
         owners, stretches = last_stretches(self.method.latest(ordinary), self.method.lengths[ordinary], self.stretch)
-        self.watch = Watch.begun(solution, stretches, solution.labels[ordinary[owners]], self.found_groups)
+        centres = self.method.centres(solution, ordinary)
+        self.watch = Watch.begun(centres, stretches, solution.labels[ordinary[owners]], self.found_groups)
         for source, label in zip(sources, solution.labels.tolist(), strict=True):
             source.home = label
 
@@ -280,10 +281,7 @@ class ProcessModel:
         owners, stretches = completed_stretches(self.method.latest(slots), before[slots], lengths[slots], self.stretch)
         if not len(owners):
             return []
-        measured = (self.watch.centres or self.solution().ruler).measure(stretches)
-        if measured.squares.shape[1] != self.watch.k:  # Another k was chosen since the last review.
-            return []
-        verdicts = self.watch.verdicts([sources[slot] for slot in slots[owners].tolist()], measured)
+        verdicts = self.watch.verdicts([sources[slot] for slot in slots[owners].tolist()], stretches)
         if not all(verdict.fits for verdict in verdicts) and mostly_misfits(sources):
             self.review_at_samples = min(self.review_at_samples, self.samples + len(sources) * self.stretch)
         return verdicts

@@ -6,6 +6,7 @@ sequence resembles the ends of the others as much as their starts.
 
 import numpy as np
 
+from seqflock.clustering.processes.search import CLEAR
 from seqflock.clustering.processes.solution import Solution, Spans
 
 LONG = 2048  # In samples. Few shapes are so long.
@@ -19,7 +20,7 @@ def suits(solution: Solution, latest: Spans, labels: np.ndarray, lengths: np.nda
     if solution.provisional or len(lengths) < 2 or length < 8:
         return False
     timeless = _timelessness(latest) > 0.8
-    if timeless and length >= LONG:
+    if length >= LONG and (timeless or separation > CLEAR):
         return True
     # Machines that start and stop together are not timeless, but their clusters hold throughout.
     if solution.k == 1 or not (timeless or (separation > 1 and length >= 256)):

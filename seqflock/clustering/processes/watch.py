@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seqflock.clustering.processes.results import Verdict
-from seqflock.clustering.processes.solution import Measured, Solution, Source, Spans
-from seqflock.clustering.processes.views.centres import Centres
+from seqflock.clustering.processes.solution import Measured, Source, Spans
+from seqflock.clustering.processes.views.centres import NOISE, Centres
 
 STRANGE = 6.0  # Deviations in any one view, from which a stretch fits no cluster.
 STILL_STRANGE = 4.0  # The same, after a stretch that did not fit.
@@ -48,29 +48,25 @@ class Moments(NamedTuple):
 
 
 class Watch(NamedTuple):
-    centres: Centres | None  # As they were when the watch began. None if the present clusters are used.
+    centres: Centres  # As they were when the watch began, so that a source that changes cannot drag them along.
     distances: Moments  # From the nearest cluster, in each view.
     leads: Moments  # How much nearer each cluster is than the home, in squares.
     noise: float  # The distance that chance gives a stretch along one axis.
     real: bool  # Whether the clusters were real groups.
 
     @classmethod
-    def begun(cls, solution: Solution, stretches: Spans, homes: np.ndarray, real: bool) -> Self:
+    def begun(cls, centres: Centres, stretches: Spans, homes: np.ndarray, real: bool) -> Self:
         """From some stretches of ordinary members, and the clusters of their whole sequences."""
-        measured = solution.ruler.measure(stretches)
-        distances = Moments.none(solution.k, measured.residuals.shape[1])
+        measured = centres.measure(stretches)
+        distances = Moments.none(centres.k, measured.residuals.shape[1])
         distances.add(homes, np.sqrt(measured.residuals))
-        leads = Moments.none(solution.k, solution.k)
+        leads = Moments.none(centres.k, centres.k)
         leads.add(homes, _leads(measured, homes))
-        centres = solution.ruler if isinstance(solution.ruler, Centres) else None
-        return cls(centres, distances, leads, float(solution.usual.noise / stretches.lengths.max()) ** 0.5, real)
+        return cls(centres, distances, leads, float(NOISE / stretches.lengths.max()) ** 0.5, real)
 
-    @property
-    def k(self) -> int:
-        return len(self.leads.counts)
-
-    def verdicts(self, sources: Sequence[Source], measured: Measured) -> list[Verdict]:
+    def verdicts(self, sources: Sequence[Source], stretches: Spans) -> list[Verdict]:
         """One for each stretch, whose source is at the same position."""
+        measured = self.centres.measure(stretches)
         nearest = measured.labels
         homes = np.array([source.home for source in sources])
         has_home = homes >= 0
@@ -106,7 +102,7 @@ class Watch(NamedTuple):
         """Cluster i becomes numbers[i]."""
         old = numbers.argsort()
         return self._replace(
-            centres=self.centres and self.centres._replace(numbers=numbers[self.centres.numbers]),
+            centres=self.centres._replace(numbers=numbers[self.centres.numbers]),
             distances=Moments(*(total[old] for total in self.distances)),
             leads=Moments(self.leads.counts[old], self.leads.sums[old][:, old], self.leads.squares[old][:, old]),
         )

@@ -23,6 +23,7 @@ from seqflock.clustering.processes.solution import (
     spread_over,
     unfaded,
 )
+from seqflock.clustering.processes.views.centres import Centres, centres_of
 from seqflock.kernels.separation import separations
 from seqflock.settings import LONGEST_HALF_LIFE, ProcessSettings
 
@@ -144,6 +145,10 @@ class JointMethod:
         clusters, labels = np.unique(solution.labels[sample], return_inverse=True)
         gram, weights, noise = self._gram(sample)
         return float(separations(gram, weights, labels, noise).min()) if len(clusters) > 1 else 0.0
+
+    def centres(self, solution: Solution, slots: np.ndarray) -> Centres:
+        """The clusters in a form that later samples do not change, from the latest samples of these sequences."""
+        return centres_of(self.latest(slots), solution.labels[slots], solution.k, self.symbols)
 
     def distance_matrix(self, slots: np.ndarray, k: ClusterCount) -> np.ndarray:
         assert self.store

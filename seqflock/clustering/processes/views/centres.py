@@ -9,9 +9,10 @@ from seqflock.clustering.processes.search import Found, search, weights_of
 from seqflock.clustering.processes.solution import ClusterCount, Measured, Spans
 from seqflock.clustering.processes.views.tallies import Tallies
 from seqflock.clustering.processes.views.units import Units
-from seqflock.kernels.view_search import pooled, view_distances, view_grams
+from seqflock.kernels.view_search import pooled, telling_views, view_distances, view_grams
 
 ATTEMPTS, SYMBOL_ATTEMPTS = 4, 12  # Sparse counts have more local optima.
+NOISE = 2.0  # The least residual that counts as typical in a view, times the length.
 AT_ONCE = 512  # Sequences that are described together, which bounds the memory.
 
 
@@ -83,13 +84,27 @@ def fit_centres(tallies: Tallies, slots: np.ndarray, lengths: np.ndarray, k: Clu
         measured = centres.measure_described(descriptions)
         nearest = measured.labels
         residuals = _residuals_without_self(centres, descriptions, measured, np.where(nearest == labels, pulls, 0))
-        usual = Usual.fitted(residuals, nearest, lengths, centres.k, noise=2.0)
+        usual = Usual.fitted(residuals, nearest, lengths, centres.k, NOISE)
         scores, misfits = usual.judge(residuals, nearest, lengths)
         trimmed = np.where(misfits & (pulls < 0.5), -1, labels)
         if last_round or (trimmed == labels).all() or len(np.unique(trimmed[trimmed >= 0])) < count:
             break
         labels = trimmed
     return Fit(centres, usual, measured, scores, misfits, found.separation)
+
+
+def centres_of(spans: Spans, labels: np.ndarray, k: int, symbols: bool) -> Centres:
+    """For clusters that were found in another way."""
+    tallies = Tallies(0, symbols, spans.values.shape[1])
+    counted = tallies.of_spans(spans, symbols)
+    units = Units.fitted(counted, tallies.channels, symbols)
+    descriptions = units.describe(counted)
+    weights, noise = weights_of(spans.lengths)
+    numbers, clusters = np.unique(labels, return_inverse=True)
+    layout = units.layout
+    shares = telling_views(view_grams(descriptions, layout.bounds), layout.priors, weights, clusters, noise)[0]
+    points = pooled(descriptions, weights, clusters, len(numbers))[0]
+    return Centres(tallies, units, shares / shares.max() if shares.any() else layout.priors, points, numbers, k)
 
 
 def _cluster(

@@ -97,9 +97,12 @@ class ViewMethod:
         assert solution.separation is not None
         return solution.separation
 
+    def centres(self, solution: Solution, slots: np.ndarray) -> Centres:
+        assert isinstance(solution.ruler, Centres)
+        return solution.ruler
+
     def distance_matrix(self, slots: np.ndarray, k: ClusterCount) -> np.ndarray:
-        centres = self.solve(k).ruler
-        assert isinstance(centres, Centres)
+        centres = self.centres(self.solve(k), slots)
         points = centres.describe_slots(slots)
         return np.sqrt(view_distances(points, points, centres.units.layout.bounds, centres.shares)[0])
 

@@ -25,11 +25,11 @@ class Tallies:
         "symbol_tallies", "symbols", "values", "vocabulary",
     )  # fmt: skip
 
-    def __init__(self, half_life: int, symbols: bool) -> None:
+    def __init__(self, half_life: int, symbols: bool, channels: int = 0) -> None:
         self.symbols = symbols  # The values are codes.
         self.block = min(half_life // 2, BLOCK) if half_life else BLOCK
         self.fade = 0.5 ** (1 / half_life) if half_life else 1.0
-        self.channels = 0
+        self.channels = channels  # 0 until the first segment.
         self.keys = NO_INTEGERS
         self.lengths = NO_INTEGERS
         self.values = NO_TALLIES  # The samples that are in no tally yet, with the sequences end to end.
