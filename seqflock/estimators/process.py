@@ -99,6 +99,7 @@ class ProcessClustering(Estimator):
 
     def fit(self, X: Any, y: Any = None, **reading: Any) -> Self:
         """Start afresh with the sequences of X. `y` is ignored."""
+        self._checked_parameters()
         names, sequences = self._whole_sequences(X, None, **reading)
         if names and len(set(names)) < len(names):
             raise ValueError("fit needs a different name for each sequence")
@@ -187,11 +188,14 @@ class ProcessClustering(Estimator):
 
     def _new_state(self) -> NamedProcesses:
         """The input must have been read, which shows whether it holds symbols."""
+        return NamedProcesses(ProcessModel.new(*self._checked_parameters(), self._symbols))
+
+    def _checked_parameters(self) -> tuple[ProcessSettings, int | Literal["auto"]]:
         k = int(self.n_clusters) if isinstance(self.n_clusters, np.integer) else self.n_clusters
         if k != "auto" and not (isinstance(k, int) and 1 <= k <= MAX_CLUSTERS):
             raise ValueError(f'n_clusters must be "auto" or a number from 1 to {MAX_CLUSTERS}, not {k!r}')
         parameters = {name: getattr(self, name) for name in ProcessSettings.__struct_fields__}
-        return NamedProcesses(ProcessModel.new(ProcessSettings.checked(parameters), k, self._symbols))
+        return ProcessSettings.checked(parameters), k
 
     def _learn(self, state: NamedProcesses, names: list[str] | None, sequences: list[np.ndarray]) -> Self:
         if names is None:
