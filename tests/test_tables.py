@@ -263,6 +263,27 @@ READINGS = noise(40)
             {"id_column": "id,kind"},
             ["a/1", "a/2"],
         ),
+        (
+            table("t,pulse", enumerate([70 + v if at % 9 else -1 for at, v in enumerate(READINGS)])),
+            {},
+            {"missing": "-1"},
+            ["data"],
+        ),
+        (
+            table("t,rain", enumerate([abs(v) * 500 if at else -999 for at, v in enumerate(READINGS)])),
+            {},
+            {"missing": "-999"},
+            ["data"],
+        ),
+        (
+            table(
+                "meter,date," + ",".join(f"h{at}" for at in range(24)),
+                [("m", f"2026-03-0{day}", *READINGS[:24]) for day in (1, 2)],
+            ),
+            {},
+            {"layout": "wide"},
+            ["m/2026-03-01", "m/2026-03-02"],
+        ),
         ("id,step,state\na,0,rain\na,1,sun\n", {}, {"symbol_column": "state"}, ["a"]),
         (table("t,v", enumerate([*READINGS, -999.9, 1])), {}, {"missing": "-999.9"}, ["data"]),
         (table("t,v", enumerate([-400, *READINGS, -400, 1])), {}, {"missing": "-400"}, ["data"]),
@@ -305,6 +326,19 @@ def test_odd_but_real_readings_are_no_reason_to_stop(write, readings):
     assert values(write(table("t,x,y", [(at, *row) for at, row in enumerate(rows)]))) == {"data": list(map(list, rows))}
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table("id,t,v", [(at, at, v) for at, v in enumerate(READINGS)]), "'id' differs in every row"),
+        (table("id,t,type,v", [("a", at, "pq"[at % 2], v) for at, v in enumerate(READINGS)]), "`channel_column`"),
+        ("id,t,v\na,0,900 ms\na,1,1.2 s\n", "line 3: '1.2 s' is not in ms"),
+    ],
+)
+def test_other_doubts_name_their_cause(write, text, message):
+    with pytest.raises(UserError, match=message):
+        values(write(text))
+
+
 def test_a_code_can_be_declared_a_reading(write):
     assert values(write(table("t,v", enumerate([*READINGS, -9999]))), missing="none")["data"][-1] == -9999
 
@@ -344,6 +378,9 @@ def test_a_sequence_in_each_column_groups_and_symbols(write):
         ("unit,0,1,2\n7,5,6,4\n9,3,2,8\n", {"7": [5, 6, 4], "9": [3, 2, 8]}),
         ("unit,2020-01-01,2020-01-02\n7,5,6\n9,3,2\n", {"7": [5, 6], "9": [3, 2]}),
         ("year,v\n1700,2\n1659,1\n", {"data": [1, 2]}),
+        ("year,quarter,v\n2021,1,3\n2020,4,2\n2020,3,1\n", {"data": [1, 2, 3]}),
+        ("year,week,v\n2021,1,3\n2020,53,2\n2020,3,1\n", {"data": [1, 2, 3]}),
+        ("year,month,v\n2020,April,3\n2020,Feb,2\n2020,Jan,1\n", {"data": [1, 2, 3]}),
         ("meter,date,00:00,12:00\nm,2026-03-02,1,2\n", {"m/2026-03-02": [1, 2]}),
         ("Country,Code,1960,1961,1962\nAruba,ABW,,2,3\nB,BBB,9,8,7\n", {"Aruba": [None, 2, 3], "B": [9, 8, 7]}),
         (

@@ -41,13 +41,9 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
         return self.fit(X, **reading).transform(X, **reading)
 
     def predict_table(self, X: Any, **reading: Any) -> Any:
-        """`predict` as a table with a row for each sequence: polars for polars, Arrow for Arrow, and else pandas."""
+        """`assign` as a table with a row for each sequence: polars for polars, Arrow for Arrow, and else pandas."""
         _, items = self._items(X, reading)
-        return results_table(items, self._verdicts(items), X)
-
-    def _verdicts(self, items: list[Item]) -> dict[str, Any]:
-        distances = self.transform(items)
-        return {"cluster": distances.argmin(axis=1), "distance": distances.min(axis=1)}
+        return results_table(items, self.assign(items), X)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -70,12 +66,8 @@ class Estimator(Saving, ClusterMixin, BaseEstimator):
         from_arrays = not is_table(X) and all(item.channels is None and item.values.ndim == 2 for item in items)
         if from_arrays and not self.channels_first and channels != items[0].values.shape[1]:
             check_axes([item.values for item in items])
-        if (
-            self._learning
-            and self._learning[0] == "fit"
-            and self._learning[1] is X
-            and not getattr(self, "seeds", None)
-        ):
+        method, given = self._learning or (None, None)
+        if method == "fit" and given is X and getattr(self, "seeds", None) is None:
             check_several(len(items), self.n_clusters, items[0].channels, from_table=is_table(X), in_command=False)
         arrays = [strip_padding(array) for array in self._as_numbers(items, channels)]
         return [item.name for item in items] if named else None, arrays

@@ -4,12 +4,18 @@ from typing import Any
 
 from seqflock.formats.files.items import Item
 
+_FIELDS = ("sequence", "cluster", "cluster_name", "distance", "novelty", "fits")
 
-def results_table(items: list[Item], verdicts: dict[str, Any], like: Any) -> Any:
-    """One row for each sequence, in the library of `like`. Groups, labels and times are there if any has them."""
+
+def results_table(items: list[Item], assignments: list[Any], like: Any) -> Any:
+    """One row for each sequence, in the library of `like`. A column that would be empty is left out."""
     import pyarrow as pa
 
-    columns: dict[str, Any] = {"sequence": [item.name for item in items], **verdicts}
+    columns: dict[str, Any] = {}
+    for name in _FIELDS:
+        cells = [getattr(assignment, name, None) for assignment in assignments]
+        if any(cell is not None for cell in cells):
+            columns[name] = cells
     columns["samples"] = [len(item.values) for item in items]
     for name in ("group", "label"):
         cells = [getattr(item, name) for item in items]

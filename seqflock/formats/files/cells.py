@@ -42,7 +42,7 @@ def kind_of(cell: Any) -> str:
 
 
 def column_kind(cells: Sequence[Any], missing: frozenset[str] = MISSING) -> str:
-    """The kind of most cells. Numbers that carry one unit, as in "20 °C", are numbers."""
+    """The kind of most cells. Numbers that carry a unit, as in "20 °C", are numbers."""
     present = [text for text in map(text_of, cells) if text.lower() not in missing][:50]
     if not present:
         return "missing"
@@ -52,9 +52,10 @@ def column_kind(cells: Sequence[Any], missing: frozenset[str] = MISSING) -> str:
 
 
 def unit_of(cells: Iterable[Any]) -> str:
-    """The unit that most cells carry, if any."""
+    """The commonest unit, if most cells carry one of a few."""
     units = Counter(_split_unit(text)[1] for text in map(text_of, cells) if text.lower() not in MISSING)
-    return next((unit for unit, count in units.items() if 2 * count > units.total()), "")
+    without = units.pop("", 0)
+    return units.most_common(1)[0][0] if units.total() > without and len(units) <= 3 else ""
 
 
 def _split_unit(text: str) -> tuple[str, str]:
@@ -102,7 +103,7 @@ class NumberStyle(NamedTuple):
             return np.nan
         digits, unit = _split_unit(text) if self.unit else (text, "")
         if unit not in ("", self.unit):
-            raise UserError(f"{text!r} is not in {self.unit}, as the readings above are: export them without units")
+            raise UserError(f"{text!r} is not in {self.unit}, as other readings are: export them without units")
         try:
             return float(digits.replace(".", "?").replace(",", ".") if self.decimal_commas else digits)
         except ValueError:

@@ -73,9 +73,13 @@ def _lone_code(ends: dict[float, int], readings: int) -> float | None:
         others = [other for other in ends if other != value and not _USUAL.fullmatch(_spelt(other))]
         if value == 0 or len(others) < 2:
             continue
+        usual = bool(_USUAL.fullmatch(_spelt(value)))
+        lone_negative = value < 0 <= min(others)
         gap = max(min(others) - value, value - max(others)) / (max(others) - min(others))
         recurs = 2 <= ends[value] <= readings / 5 and len(others) > _KEPT
-        if gap > (FAR_FOR_A_USUAL_CODE if _USUAL.fullmatch(_spelt(value)) else FAR_FOR_ANY_VALUE if recurs else np.inf):
+        if (usual and lone_negative) or ((usual or value == -1) and gap > FAR_FOR_A_USUAL_CODE):
+            return value
+        if gap > FAR_FOR_ANY_VALUE and (recurs or lone_negative):
             return value
     return None
 

@@ -143,6 +143,18 @@ def _starts_over(before: np.ndarray, after: np.ndarray, earliest: int) -> bool:
     return bool(shared >= 3 and 4 * (int(after[0]) - earliest) <= int(before[-1]) - earliest)
 
 
+def check_ids(sources: Sources, rows: int, options: ReadOptions) -> None:
+    """A column called id often numbers the rows."""
+    part = sources.parts[0]
+    if not part.table or not part.table.columns.id or options.id_column or not 4 <= rows == len(sources.sequence_of):
+        return
+    with blaming(part.place):
+        raise UserError(
+            f"{part.table.table.joined(part.table.columns.id)!r} differs in every row, so no sequence would have a "
+            "second step: set `id_column` to the columns that name sequences, or to none; or set `layout` to wide"
+        )
+
+
 def check_channels(
     sample: Rows, sources: Sources, channels: list[str], labels: list[Any], options: ReadOptions
 ) -> None:

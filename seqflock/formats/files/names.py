@@ -8,7 +8,7 @@ ROLE_NAMES = {
     "label": re.compile(r"(class[_ ]?)?label|class|target|category|activity|(is_)?anomaly"),
 }
 CHANNEL = re.compile(r"_?(metric|channel|variable|field|measure(ment)?|parameter|quantity|signal)([_ ]?name)?")
-CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+CALENDARS = [("year", "month", "day", "hour", "minute", "second"), ("year", "quarter"), ("year", "week")]
 PERIOD = re.compile(r"cycle|epoch|quarter|month|week|weekday|hour|minute")  # The time, if no other column is.
 ELAPSED = re.compile(r".*(elapsed|uptime).*|millis|micros")
 NO_READING = re.compile(r"|index|unnamed: 0|__index_level_0__|changepoint")

@@ -135,6 +135,7 @@ class Recordings:
                 self.rows += len(settled.rows)
                 clashes.add(settled)
         clashes.check(self.rows, self._options)
+        guesses.check_ids(sources, self.rows, self._options)
         guesses.check_restarts(self._by_sequence(), sources, self.rows, clashes.count, self._options)
         sample = Rows.joined(self._loaded.first_rows, len(self._loaded.channels))
         self._loaded.first_rows.clear()

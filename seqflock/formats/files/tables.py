@@ -12,13 +12,14 @@ import msgspec
 from seqflock.errors import UserError
 from seqflock.formats.files import jsonl
 from seqflock.formats.files.cells import column_kind
-from seqflock.formats.files.columns import find_columns, positions
+from seqflock.formats.files.columns import positions
 from seqflock.formats.files.delimited import delimited_table, workbook_table
 from seqflock.formats.files.frames import frame_table, json_table, parquet_table
 from seqflock.formats.files.items import Item
 from seqflock.formats.files.long_tables import LongTable
 from seqflock.formats.files.opening import NoRows, bare, blaming, format_of, is_json_lines, read_json_array
 from seqflock.formats.files.recordings import Recordings
+from seqflock.formats.files.roles import find_columns
 from seqflock.formats.files.sources import Part, warn_of_case
 from seqflock.formats.files.table import Table
 from seqflock.formats.files.usage import refuse_unused

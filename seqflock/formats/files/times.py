@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from seqflock.errors import UserError, keywords
 from seqflock.formats.files import dates
 from seqflock.formats.files.cells import CLOCK, NumberStyle, column_kind
-from seqflock.formats.files.names import CALENDAR
-from seqflock.formats.files.table import BadCell, Chunk, Table, as_text, is_text, numbers_of
+from seqflock.formats.files.names import CALENDARS
+from seqflock.formats.files.table import BadCell, Chunk, Table, as_text, coded, is_text, numbers_of
 from seqflock.settings import ReadOptions
 from seqflock.settings.durations import DAY, HOUR, SECOND
 
@@ -24,6 +24,7 @@ _PACKED_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d(\d{4}|\d{6})?")
 _PACKED_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_DATE = re.compile(r"[34]\d{4}([.,]\d+)?")  # Days since 1899, as a spreadsheet shows 1982 to 2036.
 _SERIAL_OF_1970 = 25569
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _QUARTER_HOUR = HOUR // 4  # Clocks change on these.
 
 
@@ -46,12 +47,13 @@ class Clock:
         keys = tuple(table.keys[at] for at in columns)
         self._style = NumberStyle(any("," in cell for cell in cells))
         numeric = column_kind(cells) == "number" and not self._formats
-        self._calendar = numeric and keys == CALENDAR[: len(keys)] and all(map(_is_year, cells))
+        is_calendar = any(keys == calendar[: len(keys)] for calendar in CALENDARS)
+        self._calendar = numeric and is_calendar and all(map(_is_year, cells))
         if numeric and all(map(_PACKED_DATE.fullmatch, cells)) and len(columns) == 1:
             self._formats = [_PACKED_FORMATS[len(cells[0])]]
         self._numeric = numeric and not self._calendar and not self._formats
         if self._numeric and len(columns) > 1:
-            raise UserError(f"several columns of `time_column` are a date and a time, or {', '.join(CALENDAR)}")
+            raise UserError(f"several columns of `time_column` are a date and a time, or {', '.join(CALENDARS[0])}")
         self._serial = self._numeric and keys[0].startswith("date") and all(map(_SERIAL_DATE.fullmatch, cells))
         if self._numeric and not self._serial:
             self._choose_unit(cells)
@@ -149,8 +151,13 @@ class Clock:
         return np.where(unread, dates.UNREAD, times)
 
     def _from_calendar(self, chunk: Chunk) -> np.ndarray:
-        year, *rest = (numbers_of(chunk.columns[at], NumberStyle()) for at in self._columns)
-        month, day, hour, minute, second = rest + [np.full(len(year), first) for first in (1, 1, 0, 0, 0)][len(rest) :]
+        parts = {self._table.keys[at]: _calendar_numbers(chunk.columns[at]) for at in self._columns}
+        year = parts["year"]
+        zero = np.zeros(len(year))
+        month = parts.get("month", 3 * parts.get("quarter", zero + 1) - 2)
+        day = parts.get("day", zero + 1)
+        hour, minute, second = (parts.get(key, zero) for key in ("hour", "minute", "second"))
+        hour = hour + 7 * 24 * np.maximum(parts.get("week", zero + 1) - 1, 0)
         seconds = (((day - 1) * 24 + hour) * 60 + minute) * 60 + second
         read = (
             (year >= dates.FIRST_YEAR)
@@ -182,6 +189,15 @@ class Clock:
 
     def rewind(self) -> None:
         self._latest.clear()
+
+
+def _calendar_numbers(column: pa.Array) -> np.ndarray:
+    def number(cell: str) -> float:
+        text = cell.strip().lower()
+        return _MONTHS.index(text[:3]) + 1 if text[:3] in _MONTHS else NumberStyle().number(text)
+
+    cells = coded(column, number)
+    return np.array(cells.values, np.float64)[cells.codes]
 
 
 def _is_year(cell: str) -> bool:
