@@ -26,7 +26,9 @@ done
 cp jars/flink-s3-fs-native-*.jar plugins/s3
 python -c 'import pathlib, seqflock.jobs.workarounds as w; w.write_loopback_jar(pathlib.Path("lib"))'
 
-# 3. Without this line, a TaskManager tells the others the address by which it reaches the JobManager.
+# 3. Flink's settings, less a line. Without it, a TaskManager tells the others the address by which it reaches
+# the JobManager.
+cp "$wheel"/conf/* conf
 sed '/^  host: localhost$/d' "$wheel/conf/config.yaml" >conf/config.yaml
 
 # 4. Log to the console only. If Flink's log file exists, RocksDB logs beside it, under names that are too long

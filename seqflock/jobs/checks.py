@@ -13,7 +13,7 @@ from seqflock.jobs.spec import JobSpec
 from seqflock.kafka.security import Security
 from seqflock.settings import Framing, ReadOptions
 
-_FOR_FILES = ("layout", "decimal", "encoding", "sheet", "axes")
+_FOR_FILES = ("layout", "time_format", "decimal", "encoding", "sheet", "axes")
 
 logger = logging.getLogger("seqflock")
 

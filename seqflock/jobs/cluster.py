@@ -37,9 +37,10 @@ def require_flink() -> None:
 
 
 class Cluster:
-    def __init__(self, address: str, embedded: bool) -> None:
+    def __init__(self, address: str, embedded: bool, jars_to_send: Sequence[Path]) -> None:
         self.address = address
         self._embedded = embedded
+        self._jars_to_send = jars_to_send
 
     def new_job(self) -> FlinkJob:
         """Its id is known before it is submitted, so that it can be written down first."""
@@ -51,6 +52,8 @@ class Cluster:
         target = {"execution.target": "remote", "rest.address": host, "rest.port": port}
         with workarounds.java_errors_in_one_line():
             environment = workarounds.remote_environment({**settings, **target, "$internal.pipeline.job-id": job.id})
+            if self._jars_to_send:
+                environment.add_jars(*(jar.resolve().as_uri() for jar in self._jars_to_send))
             build(environment)
             workarounds.submit(environment, name)
 
@@ -88,15 +91,18 @@ def open_cluster(
     slots: int = 1,
     flink: Mapping[str, str] | None = None,
     jar_folder: Path | None = None,
+    connector: Sequence[Path] = (),
     java_options: Sequence[str] = (),
     log: Path | None = None,
 ) -> Iterator[Cluster]:
     """The cluster at `address`, or an embedded one that can read `folder`. PyFlink allows this once per process."""
     require_flink()
     plugins = jars("s3", jar_folder) if folder.storage.in_s3 and not address else []
-    with workarounds.flink_jvm(scratch, log or folder.log, plugins, java_options):
+    # OAUTHBEARER registers itself once in a JVM, so it works only if all jobs and tasks share Kafka's classes.
+    libraries = [] if address else connector
+    with workarounds.flink_jvm(scratch, log or folder.log, libraries, plugins, java_options):
         if not address:
             settings = {**EMBEDDED, **folder.storage.flink_settings, **(flink or {})}
             with workarounds.java_errors_in_one_line():
                 port = workarounds.start_embedded_cluster(settings, slots)
-        yield Cluster(address or f"{LOOPBACK}:{port}", embedded=not address)
+        yield Cluster(address or f"{LOOPBACK}:{port}", not address, connector if address else [])

@@ -23,7 +23,8 @@ def add_seqflock(records: DataStream, *, uid: str = "seqflock", **settings: Any)
     `settings` are those of `seqflock run`, with `n_clusters` for `-k`. The models are kept in Flink's managed state
     under `uid`, so the job's checkpoints and savepoints hold them. Each call in a job needs a `uid` of its own.
     """
-    job = {"parallelism": max(workarounds.environment_of(records).get_parallelism(), 1)} | _take(settings, _JOB_OPTIONS)
+    parallelism = min(max(workarounds.environment_of(records).get_parallelism(), 1), MAX_PARALLELISM)
+    job = {"parallelism": parallelism} | _take(settings, _JOB_OPTIONS)
     if isinstance(job.get("model"), Path):
         job["model"] = str(job["model"])
     options = JobOptions.checked(job | {"bounded": True})

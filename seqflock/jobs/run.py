@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from seqflock.errors import UserError
@@ -51,6 +52,8 @@ class Job(JobSpec):
             if job is None:
                 point = self._restore_point(manifest, folder)
                 self._prepare_places(manifest, folder, point)
+                connector = jars("connector", self.jar_folder) if self.topics or self.output_topic else []
+                checks.check_properties(self.security, connector)
                 cluster = open_cluster(
                     folder,
                     scratch,
@@ -58,6 +61,7 @@ class Job(JobSpec):
                     slots=self.options.parallelism,
                     flink=flink,
                     jar_folder=self.jar_folder,
+                    connector=connector,
                     java_options=self.security.java_options(),
                 )
                 job = self._submit(stack.enter_context(cluster), manifest, folder, point)
@@ -123,19 +127,12 @@ class Job(JobSpec):
         from seqflock.jobs import graph
 
         flink = flink_settings(self.options.flink)
-        connector = jars("connector", self.jar_folder) if self.topics or self.output_topic else []
-        checks.check_properties(self.security, connector)
 
         def launch(build: Build, restore_path: str) -> None:
             cluster.run_helper(build, restore_path, graph.state_settings(self.settings, self.options.python) | flink)
 
         plan = upgrade.prepare(self.plan(manifest), manifest, folder, point, launch)
-
-        def build(environment: "graph.StreamExecutionEnvironment") -> None:
-            if connector:
-                environment.add_jars(*(jar.resolve().as_uri() for jar in connector))
-            graph.build(environment, self, plan, manifest, folder)
-
+        build = partial(graph.build, spec=self, plan=plan, manifest=manifest, folder=folder)
         job = cluster.new_job()
         manifest.flink_job = job.id
         manifest.flink_address = cluster.address

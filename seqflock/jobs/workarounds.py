@@ -57,7 +57,9 @@ def write_loopback_jar(folder: Path) -> Path:
 
 
 @contextmanager
-def flink_jvm(scratch: Path, log: Path, plugins: Sequence[Path] = (), options: Sequence[str] = ()) -> Iterator[None]:
+def flink_jvm(
+    scratch: Path, log: Path, libraries: Sequence[Path] = (), plugins: Sequence[Path] = (), options: Sequence[str] = ()
+) -> Iterator[None]:
     """Start the JVM that PyFlink drives.
 
     PyFlink would start it with a fixed classpath, in our process group, with a pipe for its errors that
@@ -74,7 +76,7 @@ def flink_jvm(scratch: Path, log: Path, plugins: Sequence[Path] = (), options: S
     if plugins:
         environment["FLINK_PLUGINS_DIR"] = str(_plugin_folder(scratch / "plugins", plugins))
     launcher.prepare_environment_variables(environment)
-    classpath = os.pathsep.join([str(write_loopback_jar(scratch)), launcher.construct_flink_classpath(environment)])
+    classpath = [write_loopback_jar(scratch), launcher.construct_flink_classpath(environment), *libraries]
     command = [
         java(),
         *("-Xmx2g", "-XX:+UseSerialGC", "-XX:+IgnoreUnrecognizedVMOptions", *options),
@@ -84,7 +86,7 @@ def flink_jvm(scratch: Path, log: Path, plugins: Sequence[Path] = (), options: S
         # Given `log.file`, RocksDB logs beside it, under names that are too long when it merges state to scale down.
         *(f"-Djava.io.tmpdir={scratch}", f"-Dseqflock.log={log}"),
         f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties')}",
-        *("-cp", classpath, "org.apache.flink.client.python.PythonGatewayServer"),
+        *("-cp", os.pathsep.join(map(str, classpath)), "org.apache.flink.client.python.PythonGatewayServer"),
     ]
     # Whatever matters is in a checkpoint by the time that this ends, so the JVM needs no time to stop.
     with log.open("ab") as output, child(command, output, environment, patience=0) as process:

@@ -164,7 +164,8 @@ class Security(msgspec.Struct, frozen=True):
             context.load_default_certs()
         if self.certificate:
             with tempfile.NamedTemporaryFile("w") as file:  # OpenSSL reads a key only from a file.
-                print(self.key, self.certificate, sep="\n", file=file, flush=True)
+                file.write(f"{self.key}\n{self.certificate}\n")
+                file.flush()
                 context.load_cert_chain(file.name, password=self.key_password or "")
         return context
 
