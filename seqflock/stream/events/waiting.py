@@ -198,7 +198,8 @@ class WaitingRoom:
 
         In a replay, a source that is far behind has merely fallen silent. Among live events it cannot be.
         """
-        is_live = abs(np.median(events.times) - arrival * SECOND) < self._lateness
+        typical = np.median(events.times) if len(events) > WITNESSES else self.frontiers[-1].time
+        is_live = abs(typical - arrival * SECOND) < self._lateness
         behind = self.frontiers[-1].time - (self._lateness if is_live else YEAR)
         self._set_aside({name for name, sighting in self.latest.items() if sighting.time < behind})
 
