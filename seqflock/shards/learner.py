@@ -56,7 +56,7 @@ class Learner(Receiver):
     def finish(self) -> list[Result]:
         versions = self._learn_until(LAST_POINT - 1)
         if items := self._next(LAST_POINT):
-            self.clusterer.take(items.work())
+            self._learn(items)
         self.clusterer.finish(0)
         versions += [self._version(LAST_POINT, method) for method in self._started_methods()]
         return [*self._own_results(), parcel(self.name, "assign", Bulletin(versions, LAST_POINT))]
@@ -76,12 +76,16 @@ class Learner(Receiver):
         while items and any(items.counts):
             point = self._next_look(items)
             first, items = items.split(items.counts if point is None else items.counts_until(point))
-            self.agenda.ends += len(first.ends)
-            self.clusterer.take(first.work())
+            self._learn(first)
             versions += [] if point is None else self._due_versions(point)
         if items and items.identities:
-            self.clusterer.take(items.work())
+            self._learn(items)
         return versions
+
+    def _learn(self, items: Items) -> None:
+        self.agenda.ends += len(items.ends)
+        self.clusterer.pieces += len(items.pieces)
+        self.clusterer.take(items.work())
 
     def _next(self, horizon: int) -> Items | None:
         """All shards' items up to there, as those of one group."""
