@@ -9,7 +9,7 @@ from seqflock.producers.replay import send
 from seqflock.scores import accuracy
 from tests.events import finals, from_file
 from tests.integration.harness import PLAINTEXT, committed
-from tests.registry import running_registry
+from tests.registry import local_registry
 from tests.support import codes, final_results, of_type, parsed, seqflock
 from tests.test_events import flows
 
@@ -46,7 +46,7 @@ def test_a_live_fleet_gives_the_results_of_cluster(topic, start, tmp_path):
 
 def test_a_fleet_in_avro_on_shards_with_a_kill(topic, start, tmp_path):
     source, sink = topic(partitions=3), topic()
-    with running_registry() as registry:
+    with local_registry() as registry:
         write = registry.avro_writer()
         records = [("", 0, write(one | {"ts": datetime.fromisoformat(one["ts"])}), one["device_id"]) for one in EVENTS]
         framing = "--format", "avro", "--schema-registry", registry.url
