@@ -181,15 +181,6 @@ def test_garbage_ids_are_bounded_without_the_list_too(registry):
     assert len(registry.requests) <= client.MAX_MISSES_WITHOUT_LIST + 2
 
 
-def test_a_login_from_kafka_properties_yields_to_the_environment(registry, monkeypatch):
-    raw, framing = registry.avro_writer(SCHEMA)(EVENT), Framing(format="avro", schema_registry=registry.url)
-    registry.authorization = "Basic " + base64.b64encode(b"key:se:cret").decode()
-    assert Deserialiser(framing, "key:se:cret").documents([raw]) == [EVENT]
-    monkeypatch.setenv("SEQFLOCK_REGISTRY_TOKEN", "token")
-    registry.authorization = "Bearer token"
-    assert Deserialiser(framing, "key:se:cret").documents([raw]) == [EVENT]
-
-
 def test_schemas_that_the_list_leaves_out_are_still_read(registry):
     raws = [framed(registry.register(f"topic-{at}", SCHEMA | {"doc": str(at)})) for at in range(20)]
     registry.subjects = {"topic-0": registry.subjects["topic-0"]}

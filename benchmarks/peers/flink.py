@@ -67,7 +67,9 @@ def build(environment, kind, servers, source, sink, columns):
         results = tables.sql_query(f"""SELECT '"' || record_key || '"' FROM records WHERE {incomplete}""")
     else:
         pairs = tables.to_append_stream(tables.from_path("records"), Types.ROW([Types.STRING(), BYTES]))
-        results = tables.from_data_stream(keyed_by_first_field(pairs).process(Idle(), Types.ROW([Types.STRING()])))
+        results = tables.from_data_stream(
+            keyed_by_first_field(pairs, Types.STRING()).process(Idle(), Types.ROW([Types.STRING()]))
+        )
     statements = tables.create_statement_set()
     statements.add_insert("results", results)
     statements.attach_as_datastream()

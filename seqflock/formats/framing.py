@@ -44,12 +44,11 @@ class Deserialiser:
     [{'temp': 61.2}, Rejection('the record is not a JSON object')]
     """
 
-    def __init__(self, framing: Framing, registry_login: str | None = None) -> None:
-        """`registry_login` is USERNAME:PASSWORD from a file of Kafka properties. The environment overrides it."""
+    def __init__(self, framing: Framing) -> None:
         if not all(map(find_spec, _LIBRARIES[framing.format])):
             raise UserError(f"format {framing.format} needs more libraries: pip install 'seqflock[schemas]'")
         self.framing = framing
-        self._registry = _registry(framing, registry_login)
+        self._registry = _registry(framing)
         self._registered: dict[bytes, Read] = {}  # By header.
         self._schema_file = b""
         if framing.schema:
@@ -175,12 +174,12 @@ def _json_cause(raw: bytes, error: Exception) -> str:
     return f"{str(error)[:_MAX_CAUSE_LENGTH]}{hint}"
 
 
-def _registry(framing: Framing, login: str | None) -> "Registry | None":
+def _registry(framing: Framing) -> "Registry | None":
     if not framing.schema_registry:
         return None
     from seqflock.formats.registry import Login, Registry
 
-    return Registry(framing.registry_urls, Login.from_environment(login))
+    return Registry(framing.registry_urls, Login.from_environment())
 
 
 def _registered_reader(expected: str, schema_id: int, schema: "Schema") -> Read:

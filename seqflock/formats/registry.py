@@ -48,13 +48,11 @@ class Login(Struct, frozen=True):
         return "Login()"
 
     @classmethod
-    def from_environment(cls, default: str | None = None) -> Self:
-        """Never from options, which `ps` shows. `default` is USERNAME:PASSWORD, for when no variable gives a login."""
+    def from_environment(cls) -> Self:
+        """Never from options, which `ps` shows."""
         username, password, token, ca_file = (
             os.environ.get(f"SEQFLOCK_REGISTRY_{name}") or None for name in ("USERNAME", "PASSWORD", "TOKEN", "CA_FILE")
         )
-        if default and not (username or password or token):
-            username, _, password = default.partition(":")
         if bool(username) != bool(password):
             raise UserError("SEQFLOCK_REGISTRY_USERNAME and SEQFLOCK_REGISTRY_PASSWORD go together")
         if token and username:
