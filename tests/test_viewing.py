@@ -57,7 +57,7 @@ def test_names_stay_text_in_the_report_which_needs_no_other_file(nasty, tmp_path
     )
     parser.feed((tmp_path / "report.html").read_text())
     assert {tag for tag, _ in tags} >= {"svg", "img", "table"}
-    assert not {tag for tag, _ in tags} & {"script", "link"}
+    assert [attributes for tag, attributes in tags if tag in ("script", "link")] == [{}]
     assert all(attributes["src"].startswith("data:") for _, attributes in tags if "src" in attributes)
     assert NASTY[1] in text
 

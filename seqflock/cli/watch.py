@@ -1,86 +1,146 @@
 """`seqflock watch`: results as they come."""
 
+import logging
 import time
-from collections import deque
-from collections.abc import Generator, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from seqflock.cli.summary import describe, summary
-from seqflock.cli.tally import Tally
+from seqflock.cli.polls import NOT_A_RESULT, read_polls
+from seqflock.cli.summary import layout
+from seqflock.cli.tally import MOST_CODES, Tally
 from seqflock.cli.text import printable, sparkline
-from seqflock.kafka.client import Kafka
+from seqflock.cli.wording import METHOD_TITLES, counted, describe
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
+from seqflock.stream.results import METHOD_OF, Result
 
 REDRAW_SECONDS = 0.5
-_NOT_A_RESULT = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+HEADER_LINES = 3
+
+logger = logging.getLogger("seqflock")
 
 
-def watch_place(place: Place, security: Security, follow: bool, from_latest: bool) -> None:
-    if isinstance(place, Path):
-        polls = _read_file(place, follow, from_latest)
-    else:
-        polls = Kafka(place, security).read(follow, from_latest)
+class Selection(NamedTuple):
+    groups: list[str]  # Empty for all.
+    method: str  # As the setting.
+
+    def includes(self, record: Result) -> bool:
+        return not self.groups or record.get("group") in self.groups
+
+
+def watch_place(place: Place, security: Security, selection: Selection, follow: bool, from_latest: bool) -> None:
     console = Console()
-    with suppress(KeyboardInterrupt), closing(polls):
-        if console.is_terminal:
-            _show_live(polls, place, console)
-        else:
-            for poll in filter(None, polls):
-                print("\n".join(map(_line, poll)), flush=True)
+    view = LiveView(place, selection, console) if console.is_terminal else Lines(selection)
+    with suppress(KeyboardInterrupt), closing(read_polls(place, security, follow, from_latest)) as polls:
+        view.show(polls)
+    if selection.groups and view.is_empty:
+        logger.warning("No result was of the group %s", printable(" or ".join(selection.groups)))
 
 
-def _line(raw: bytes) -> str:
-    try:
-        return describe(msgspec.json.decode(raw))
-    except _NOT_A_RESULT:
-        return f"not a result: {printable(raw[:80].decode(errors='replace'))}"
+class Lines:
+    """One line for each record, for a pipe."""
 
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.is_empty = True
+        self._notice_counts: Counter[str] = Counter()
+        self._unsuited: set[tuple[str, str]] = set()  # The groups and methods that have had their one line.
 
-def _show_live(polls: Iterator[list[bytes]], place: Place, console: Console) -> None:
-    tally, rates = Tally(), deque[float](maxlen=30)
-    drawn_at, drawn_total = time.monotonic(), 0
-    with Live(console=console, auto_refresh=False) as live:
+    def show(self, polls: Iterator[list[bytes]]) -> None:
         try:
             for poll in polls:
-                for raw in poll:
-                    try:
-                        tally.add(msgspec.json.decode(raw))
-                    except _NOT_A_RESULT:
-                        tally.counts["not a result"] += 1
-                if (elapsed := time.monotonic() - drawn_at) >= REDRAW_SECONDS:
-                    rates.append((tally.counts.total() - drawn_total) / elapsed)
-                    drawn_at, drawn_total = time.monotonic(), tally.counts.total()
-                    live.update(_view(tally, place, list(rates), console.height), refresh=True)
+                if lines := list(filter(None, map(self._line, poll))):
+                    print("\n".join(lines), flush=True)
         finally:
-            live.update(_view(tally, place, list(rates), console.height), refresh=True)
+            for code, count in self._notice_counts.items():
+                if count > 1:
+                    print(printable(f"notice {code}: {count:,} in all"))
+
+    def _line(self, raw: bytes) -> str | None:
+        try:
+            record = msgspec.json.decode(raw)
+            if not self.selection.includes(record):
+                return None
+            line = describe(record)
+            self.is_empty = False
+            return self._unless_repeated(record, line) if record["type"] == "notice" else self._if_wanted(record, line)
+        except NOT_A_RESULT:
+            return f"not a result: {printable(raw[:80].decode(errors='replace'))}"
+
+    def _unless_repeated(self, record: Result, line: str) -> str | None:
+        """The first notice of a kind is printed, then the 10th, the 100th and so on."""
+        if record["code"] in self._notice_counts or len(self._notice_counts) < MOST_CODES:
+            self._notice_counts[record["code"]] += 1
+        count = self._notice_counts[record["code"]]
+        if count <= 1:
+            return line
+        return f"{line} ({count:,} like this)" if str(count).rstrip("0") == "1" else None
+
+    def _if_wanted(self, record: Result, line: str) -> str | None:
+        method, wanted = METHOD_OF.get(record["type"]), self.selection.method
+        if method is None or wanted in ("both", method) or (wanted == "auto" and record.get("suits") is not False):
+            return line
+        if wanted != "auto" or (record["group"], method) in self._unsuited:
+            return None
+        self._unsuited.add((record["group"], method))
+        note = f"{METHOD_TITLES[method]} suits this data less; --method both shows it too"
+        return printable(f"{record['type']} [{record['group']}] {note}")
 
 
-def _view(tally: Tally, place: Place, rates: list[float], height: int) -> RenderableType:
-    rate = sum(rates[-10:]) / max(len(rates[-10:]), 1)
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in tally.counts.most_common()) or "waiting for results"
-    tallest = max((len(clusters.representatives) for clusters in tally.clusters.values()), default=0) + 5
-    return Group(
-        Text(f"{printable(place)}  {rate:,.0f} results/s  {sparkline([0, *rates], 30)}", "bold cyan"),
-        Text(printable(counts) + "\n", "dim"),
-        summary(tally, most_tables=max((height - 6 - len(tally.rejections) - len(tally.notices)) // tallest, 1)),
-    )
+class LiveView:
+    """The summary, drawn again as results come."""
 
+    def __init__(self, place: Place, selection: Selection, console: Console) -> None:
+        self.place = place
+        self.selection = selection
+        self.console = console
+        self.tally = Tally()
+        self._others = 0  # Records that are no results.
+        self._rates = deque[float](maxlen=30)
 
-def _read_file(path: Path, follow: bool, from_latest: bool) -> Generator[list[bytes], None, None]:
-    with path.open("rb") as file:
-        if from_latest:
-            file.seek(0, 2)
-        unfinished = b""
-        while (data := file.read(2**20)) or follow:
-            *lines, unfinished = (unfinished + data).split(b"\n")
-            yield [line for line in lines if line.strip()]
-            if not data:
-                time.sleep(0.2)
-        yield [unfinished] if unfinished.strip() else []
+    @property
+    def is_empty(self) -> bool:
+        return not self.tally.counts
+
+    def show(self, polls: Iterator[list[bytes]]) -> None:
+        drawn_at = time.monotonic()
+        drawn_total = 0
+        with Live(console=self.console, auto_refresh=False) as live:
+            try:
+                for poll in polls:
+                    self._add(poll)
+                    if (elapsed := time.monotonic() - drawn_at) >= REDRAW_SECONDS:
+                        self._rates.append((self.tally.counts.total() - drawn_total) / elapsed)
+                        live.update(self._view(self.console.height - HEADER_LINES), refresh=True)
+                        drawn_at = time.monotonic()
+                        drawn_total = self.tally.counts.total()
+            finally:
+                live.update(self._view(None))  # The last view stays, and may scroll.
+
+    def _add(self, poll: list[bytes]) -> None:
+        for raw in poll:
+            try:
+                record = msgspec.json.decode(raw)
+                if self.selection.includes(record):
+                    if record["type"] != "assignment":  # Those are checked as they are added.
+                        describe(record)
+                    self.tally.add(record)
+            except NOT_A_RESULT:
+                self._others += 1
+
+    def _view(self, height: int | None) -> RenderableType:
+        title = printable(self.place)
+        if recent := list(self._rates)[-10:]:
+            title += f"  {sum(recent) / len(recent):,.0f} results/s  {sparkline([0, *self._rates], 30)}"
+        counts = counted(self.tally.counts.total(), "result") if self.tally.counts else "waiting for results"
+        if self._others:
+            counts += f", and {counted(self._others, 'other record')}"
+        body = layout(self.tally, lambda group: self.selection.method, height)
+        return Group(Text(title, "bold cyan"), Text(f"{counts}\n", "dim"), body)

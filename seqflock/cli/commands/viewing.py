@@ -5,43 +5,83 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from msgspec.structs import replace
 
+from seqflock.cli.commands.jobs import KafkaProperties
 from seqflock.cli.options import Choices, InOrder, KafkaConfig, Seed, expanded
+from seqflock.errors import UserError
 from seqflock.kafka.places import parse_place
 from seqflock.kafka.security import Security
 from seqflock.settings import ReadOptions
+
+Groups = Annotated[list[str] | None, typer.Option("--group", help="Show only this group. Can be repeated.")]
 
 
 @expanded
 def watch(
     *,
     place: Annotated[str, typer.Argument(help="The job's output: kafka://HOST:PORT/TOPIC or a file.")],
+    groups_shown: Groups = None,
+    method: Annotated[
+        Literal["auto", "seqclu", "process", "both"], typer.Option(help="Whose results. Auto is the one that suits.")
+    ] = "auto",
     start: Annotated[Literal["earliest", "latest"], typer.Option("--from", help="Where to start.")] = "earliest",
     follow: Annotated[bool, typer.Option(help="Wait for more results.")] = True,
     kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
 ) -> None:
     """Show results as they come: a live view on a terminal, plain lines when piped."""
-    from seqflock.cli.watch import watch_place
+    from seqflock.cli.watch import Selection, watch_place
 
-    watch_place(parse_place(place), Security.load(kafka_config), follow, start == "latest")
+    security = Security.load(kafka_config, kafka_property or [])
+    watch_place(parse_place(place), security, Selection(groups_shown or [], method), follow, start == "latest")
 
 
 @expanded
 def report(
     *,
-    file: Annotated[Path, typer.Argument(help="A data set.")],
+    file: Annotated[str, typer.Argument(help="A data set, or a job's results: a file or kafka://HOST:PORT/TOPIC.")],
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
+    model: Annotated[Path | None, typer.Option(help="The job's exported model, or one to assign data with.")] = None,
+    data: Annotated[Path | None, typer.Option(help="With results: the job's input as a file, to draw from.")] = None,
+    groups_shown: Groups = None,
     choices: Choices,
     reading: ReadOptions,
     in_order: InOrder = False,
     seed: Seed = 0,
+    kafka_config: KafkaConfig = None,
+    kafka_property: KafkaProperties = None,
 ) -> None:
-    """Cluster a data set, and draw the result on one self-contained HTML page. Without -k, k is chosen."""
+    """Draw a job's results, or a data set's clusters, on one self-contained HTML page. Without -k, k is chosen."""
     from seqflock.cli.output import check_targets
-    from seqflock.cli.report.page import write_report
+    from seqflock.cli.report.findings import holds_results
+    from seqflock.cli.report.page import Data, Request, write_report
+    from seqflock.producers.blocks import Visit
+    from seqflock.state.models import read_start
 
-    check_targets([out], [file])
-    write_report(file, reading, choices.settings("auto"), None if in_order else seed, out)
+    place = parse_place(file)
+    check_targets([out], [place if isinstance(place, Path) else None, model, data, kafka_config, *choices.files])
+    start = read_start(model, frozen=True) if model else None
+    request = Request(None, None, start, groups_shown or [], None, Security.load(kafka_config, kafka_property or []))
+    if holds_results(place):
+        request.results, request.method = place, choices.given.get("method")
+        unused = choices.typed - {"method"} | ({*reading.stated()} if not (data or choices.config) else set())
+        if data and not model:
+            raise UserError("--data needs the job's --model, which says how its input was cut: see `seqflock export`")
+        if unused and not data:
+            name = min(unused).replace("n_clusters", "k")
+            raise UserError(f"`{name}` does not apply: {file} holds results, which are drawn as they are")
+    elif data:
+        raise UserError(f"--data goes with a job's results, and {file} does not start with one")
+    else:
+        data = Path(file)
+    if data:
+        settings = choices.settings("auto", start.settings if start else None)
+        choices.note_clockless()
+        if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
+            reading = replace(reading, timezone=settings.stream.timezone)
+        request.data = Data(data, reading, settings, Visit(seed, in_order, shuffles=not model))
+    write_report(request, out)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"watch": watch, "report": report}

@@ -1,180 +1,209 @@
-"""`seqflock report`: cluster a data set, and gather what its page shows. Samples keep the page small."""
-# mypy: ignore-errors
+"""`seqflock report`: gather what the page shows, and write it."""
 
+import base64
+import hashlib
 import logging
-import random
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import nullcontext
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader
+from threadpoolctl import threadpool_limits
 
-from seqflock.cli.report.pictures import heat_map, line_chart
-from seqflock.cli.summary import describe
-from seqflock.cli.tally import METHOD_TITLES, Clusters, Tally
-from seqflock.clustering.processes.model import ProcessModel
-from seqflock.clustering.shapes.partition import distance_matrix
-from seqflock.clustering.shapes.prototypes import Member
+from seqflock.cli import wording
+from seqflock.cli.local import local_run
+from seqflock.cli.report.evidence import Evidence
+from seqflock.cli.report.findings import Findings, Key
+from seqflock.cli.report.processes import process_pictures, stretch_rows
+from seqflock.cli.report.recording import Recorder, record
+from seqflock.cli.report.selection import Selection
+from seqflock.cli.report.shapes import prototypes_of, shape_pictures
+from seqflock.cli.report.statement import statement, take_from_model
+from seqflock.cli.rows import Row
+from seqflock.cli.tally import Tally
 from seqflock.errors import UserError
-from seqflock.formats.files.jsonl import assemble
 from seqflock.formats.files.reading import STDIN, stdin_as_file
-from seqflock.formats.segments import Record
-from seqflock.producers.feed import read_entries, to_records
+from seqflock.kafka.places import Place
+from seqflock.kafka.security import Security
+from seqflock.producers.blocks import Visit, read_blocks
 from seqflock.scores import score
-from seqflock.sequences import as_sequence, fill_gaps
 from seqflock.settings import ReadOptions, Settings
-from seqflock.stream.group import Group
-from seqflock.stream.local import LocalRun
-from seqflock.stream.results import final_rows
+from seqflock.stream.columns import Block
+from seqflock.stream.engine import Setup
+from seqflock.stream.trained import Start, Trained
 
-MOST_GROUPS = 4
-MOST_SAMPLED = 180  # Sequences for each method and group, shared equally among its clusters.
-MOST_CHANNELS = 3
-MOST_STEPS = 20_000  # Of a sampled sequence.
-PROCESS_STEPS = 120  # A process shows its character in a short stretch, and only noise when drawn whole.
+MOST_GROUPS = 6
+MOST_LISTED, MOST_CHARTS = 4000, 800  # On the whole page.
 MOST_CLASSES_SHOWN = 30
 
 logger = logging.getLogger("seqflock")
 
 
-class Piece(NamedTuple):
-    """A sequence, or a window of one."""
-
-    group: str
-    sequence: str
-    occurrence: int
-    offset: int
-    length: int
+@dataclass
+class Data:
+    file: Path
+    reading: ReadOptions
+    settings: Settings
+    visit: Visit
 
 
-Samples = dict[tuple[str, str], dict[int, list[Piece]]]  # By group and method, then cluster.
+@dataclass
+class Request:
+    """Data is clustered unless there are results. With results, it is the job's input and is only drawn."""
+
+    results: Place | None
+    data: Data | None
+    model: Start | None
+    groups: list[str]  # Empty for the largest.
+    method: str | None  # As the setting. None follows the data's settings.
+    security: Security
 
 
-def write_report(file: Path, reading: ReadOptions, settings: Settings, seed: int | None, out: Path) -> None:
-    with stdin_as_file() if str(file) == STDIN else nullcontext(file) as path:
+def write_report(request: Request, out: Path) -> None:
+    with ExitStack() as stack:
+        findings = Findings(stack.enter_context(tempfile.TemporaryFile()))
+        stack.enter_context(threadpool_limits(1))
+        blocks: Callable[[], Iterator[Block]] | None = None
 
-        def records() -> Iterable[Record]:
-            return to_records(read_entries([path], reading, seed, verbatim=seed is None))
+        # 1. Get the results and the models.
+        if data := request.data:
+            file = stack.enter_context(stdin_as_file()) if str(data.file) == STDIN else data.file
+            run = local_run(data.reading, data.settings, data.visit.seed, request.model)
 
-        run = LocalRun(settings)
-        tally, samples = _cluster(run, records())
-        if not tally.clusters:
-            raise UserError(
-                "nothing could be clustered" + "".join(f": {describe(r)}" for r in list(tally.rejections)[-1:])
-            )
-        largest = sorted(run.groups, key=lambda name: -run.groups[name].samples)[:MOST_GROUPS]
-        shown = [(group, method) for group in largest for method in METHOD_TITLES if (group, method) in tally.clusters]
-        wanted = {piece for key in shown for pieces in samples[key].values() for piece in pieces}
-        wanted |= {piece for key in shown for piece in _novel(key[0], tally.clusters[key])}
-        values = _values(records(), wanted)
-    sections = [_section(run.groups[key[0]], key[1], tally.clusters[key], samples[key], values) for key in shown]
-    template = Environment(loader=PackageLoader("seqflock.cli.report", ""), autoescape=True).get_template("page.html")
-    hidden = len({group for group, _ in tally.clusters} - set(largest))
-    page = template.render(title=file.name, sections=sections, tally=tally, describe=describe, hidden=hidden)
-    out.write_text(page, encoding="utf-8", errors="replace")
+            def blocks() -> Iterator[Block]:
+                return read_blocks([file], data.reading, data.settings, data.visit)
+
+        if request.results:
+            findings.read(request.results, request.security)
+        elif blocks:
+            for batch in run.results(blocks()):
+                findings.add(batch)
+        keys = _keys(findings.tally, request)
+        if request.model:
+            models = {group: request.model.trained(group) or Trained() for group, _ in keys}
+        else:
+            models = {} if request.results else run.trained()
+
+        # 2. Choose the rows to show, and go through the data again for their values.
+        evidence = _evidence(findings, keys, models)
+        if blocks:
+            recorders = {group: one.recorder for (group, _), one in evidence.items()}
+            with _quiet(not request.results):
+                record(blocks(), Setup(run.engine.setup.rules), recorders, models)
+            if not any(recorder.pieces or recorder.excerpts for recorder in recorders.values()):
+                raise UserError("--data has none of the results' sequences: read it with the job's options")
+        sections = [_section(key, one, findings.tally, request) for key, one in evidence.items()]
+
+    # 3. Write the page.
+    title = request.results.name if request.results else data.file.name if data else ""
+    out.write_text(_rendered(title, sections, findings, keys), encoding="utf-8", errors="replace")
     logger.info("Wrote %s", out)
 
 
-def _cluster(run: LocalRun, records: Iterable[Record]) -> tuple[Tally, Samples]:
-    """Keeps a uniform sample of each cluster's members."""
-    tally, rng = Tally(), random.Random(0)
-    samples: Samples = defaultdict(lambda: defaultdict(list))
-    seen: dict[tuple[str, str, int], int] = defaultdict(int)
-    for batch in run.results(records):
-        for record in batch:
-            tally.add(record)
-            for row in final_rows(record):
-                piece = Piece(
-                    row["group"],
-                    row["sequence"],
-                    row["occurrence"],
-                    row.get("offset", 0),
-                    row.get("length", MOST_STEPS),
-                )
-                key = row["group"], row["method"], row["cluster"]
-                seen[key] += 1
-                kept = samples[key[:2]][key[2]]
-                if len(kept) < MOST_SAMPLED:
-                    kept.insert(rng.randint(0, len(kept)), piece)
-                elif (slot := rng.randrange(seen[key])) < MOST_SAMPLED:
-                    kept[slot] = piece
-    for clusters in samples.values():
-        for kept in clusters.values():
-            del kept[max(MOST_SAMPLED // len(clusters), 2) :]
-    return tally, samples
+@contextmanager
+def _quiet(is_quiet: bool) -> Iterator[None]:
+    """Reading a table again says the same about its columns."""
+    level = logger.level
+    logger.setLevel(logging.ERROR if is_quiet else level)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
-def _novel(group: str, clusters: Clusters) -> dict[Piece, Any]:
+def _keys(tally: Tally, request: Request) -> list[Key]:
+    def size(group: str) -> int:
+        return sum(tally.clusters[group, tally.lead(group)].sizes().values())
+
+    def wanted(group: str) -> str:
+        settings = _settings(group, request)
+        return request.method or (settings.stream.method if settings else "auto")
+
+    known = [group for group in tally.groups() if size(group)]
+    if not known:
+        causes = [f": {wording.describe(one)}" for one in [*tally.notices, *tally.rejections][-1:]]
+        raise UserError(
+            ("no result has a cluster" if request.results else "nothing could be clustered") + "".join(causes)
+        )
+    if unknown := [group for group in request.groups if group not in known]:
+        raise UserError(f"there is no group {unknown[0]!r}; the first are {', '.join(known[:5])}")
+    groups = list(dict.fromkeys(request.groups)) or sorted(known, key=size, reverse=True)[:MOST_GROUPS]
+    keys = [(group, method) for group in groups for method in tally.methods(group, wanted(group))]
+    if not keys:
+        raise UserError(f"no result is of --method {request.method}")
+    return keys
+
+
+def _settings(group: str, request: Request) -> Settings | None:
+    """Those that the results were made with, if that is known."""
+    return request.data.settings.of_group(group) if request.data and not request.results else None
+
+
+def _evidence(findings: Findings, keys: list[Key], models: dict[str, Trained]) -> dict[Key, Evidence]:
+    clusters = findings.tally.clusters
+    selections = {key: Selection(clusters[key], MOST_LISTED // len(keys)) for key in keys}
+    for key, rows in findings.rows():
+        for row in rows if key in selections else ():
+            selections[key].add(row)
+    wanted: dict[str, list[Row]] = {group: [] for group, _ in keys}
+    for (group, method), selection in selections.items():
+        take_from_model(method, selection.clusters, models.get(group, Trained()))
+        selection.close()
+        wanted[group] += [*selection.novel, *(row for rows in selection.drawn().values() for row in rows)]
+        if method == "process":
+            names = [*selection.timeline.spans, *filter(None, selection.clusters.representatives.values())]
+            wanted[group] += [Row(name, 0) for name in names]
+    recorders = {}
+    for group, rows in wanted.items():
+        shapes = models.get(group, Trained()).shapes
+        prototypes = [one.values for own in prototypes_of(shapes).values() for one in own] if shapes else []
+        recorders[group] = Recorder(rows, prototypes)
+    most_charts = MOST_CHARTS // len(keys)
     return {
-        Piece(group, one.sequence, one.occurrence, one.offset, one.length): one
-        for one in sorted(clusters.novel, reverse=True)
+        key: Evidence(clusters[key], selections[key], models.get(key[0], Trained()), recorders[key[0]], most_charts)
+        for key in keys
     }
 
 
-def _values(records: Iterable[Record], wanted: set[Piece]) -> dict[Piece, np.ndarray]:
-    """A second pass over the file, so that the first need not keep it in memory."""
-    by_sequence, values = defaultdict(list), {}
-    for piece in wanted:
-        by_sequence[piece[:3]].append(piece)
-    for group, occurrence, start, item in assemble(records, lambda *_: None):
-        for piece in by_sequence.get((group, item.name, occurrence), []):
-            first = max(piece.offset - start, 0)
-            values[piece] = fill_gaps(as_sequence(item.values))[first : first + piece.length].copy()
-    return values
-
-
-def _section(
-    group: Group, method: str, clusters: Clusters, sample: dict[int, list[Piece]], values: dict[Piece, np.ndarray]
-) -> dict[str, Any]:
-    members = {number: [values[piece] for piece in sample[number] if piece in values] for number in sorted(sample)}
-    flat = [one for some in members.values() for one in some]
-    novel = []
-    if method == "seqclu":
-        assert group.shapes and group.shapes.model.view
-        model, view = group.shapes.model, group.shapes.model.view
-        drawn = view.prepare if view.z else np.asarray
-        bold = {
-            number: [drawn(member.values) for member in cluster.prototypes]
-            for number, cluster in enumerate(model.clusters)
-        }
-        faint = {number: [drawn(one) for one in some] for number, some in members.items()}
-        matrix = distance_matrix([Member("", 0, one) for one in flat], view, model.settings)
-        caption = f"Prototypes in colour, over a sample of members; {'z-normalised' if view.z else 'values as given'}."
-        for piece, one in _novel(group.name, clusters).items():
-            if piece in values:
-                novel.append((one, line_chart(bold[one.cluster], [drawn(values[piece])], 0)))
-    else:
-        assert group.processes
-        bold = {number: [one[:PROCESS_STEPS] for one in some[:1]] for number, some in members.items()}
-        faint = {number: [one[:PROCESS_STEPS] for one in some[1:4]] for number, some in members.items()}
-        beside = ProcessModel(group.processes.model.settings, None)
-        beside.calibrate(flat)
-        beside.update(range(len(flat)), flat)
-        matrix = beside.distance_matrix()
-        caption = f"The first {PROCESS_STEPS} samples of a few members."
-    channels, sizes, scores = flat[0].shape[1], clusters.sizes(), score(clusters.confusion())
-    everything = [one for some in (*faint.values(), *bold.values()) for one in some]
-    charts = {
-        number: [
-            line_chart(faint[number], bold[number], channel, everything)
-            for channel in range(min(channels, MOST_CHANNELS))
-        ]
-        for number in members
-    }
+def _section(key: Key, evidence: Evidence, tally: Tally, request: Request) -> dict[str, Any]:
+    group, method = key
+    clusters, selection = evidence.clusters, evidence.selection
+    by_stretch = method == "process" and not request.results
+    if by_stretch and (named := evidence.trained.processes):
+        selection.timeline.replace(list(stretch_rows(named, evidence.recorder, set(selection.timeline.spans))))
+    scores = score(clusters.confusion())
     return {
-        "group": group.name,
-        "method": METHOD_TITLES[method],
-        "caption": caption
-        + (f" The first {MOST_CHANNELS} of {channels} channels." if channels > MOST_CHANNELS else ""),
-        "sizes": sizes,
-        "representatives": clusters.representatives,
-        "charts": charts,
-        "heat_map": heat_map(matrix),
-        "sampled": {number: len(some) for number, some in members.items()},
-        "novel": novel,
+        "group": group,
+        "method": method,
+        "clusters": clusters,
+        "sizes": clusters.sizes(),
+        "unit": wording.unit_of(clusters),
+        "statement": statement(method, method == tally.lead(group), clusters, _settings(group, request)),
         "scores": scores,
-        "show_table": scores and len(scores.classes) <= MOST_CLASSES_SHOWN,
+        "has_table": scores and len(scores.classes) <= MOST_CLASSES_SHOWN,
+        "pictures": shape_pictures(evidence) if method == "seqclu" else process_pictures(evidence),
+        "timeline": selection.timeline.drawing(clusters.changes, method == "seqclu" and not clusters.windowed),
+        "by_stretch": by_stretch,
+        "novel": selection.novel,
+        "listed": selection.listed(),
     }
+
+
+def _rendered(title: str, sections: list[dict[str, Any]], findings: Findings, keys: list[Key]) -> str:
+    loader = PackageLoader("seqflock.cli.report", "templates")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals["wording"] = wording
+    script = loader.get_source(environment, "search.js")[0]
+    return environment.get_template("page.html").render(
+        title=title,
+        sections=sections,
+        tally=findings.tally,
+        other_records=findings.other_records,
+        notices=wording.notices(findings.tally, keys),
+        hidden_groups=len(set(findings.tally.groups()) - {group for group, _ in keys}),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

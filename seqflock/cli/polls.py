@@ -1,0 +1,34 @@
+"""Reading a job's results back, from a topic or a file."""
+
+import time
+from collections.abc import Generator
+from pathlib import Path
+
+from seqflock.kafka.places import Place
+from seqflock.kafka.security import Security
+
+NOT_A_RESULT = (ValueError, KeyError, TypeError, AttributeError, RecursionError)  # What reading any other JSON raises.
+
+
+def read_polls(
+    place: Place, security: Security, follow: bool, from_latest: bool = False
+) -> Generator[list[bytes], None, None]:
+    """Records as they come, a list at a time. Close it if it is left unfinished."""
+    if isinstance(place, Path):
+        return _read_file(place, follow, from_latest)
+    from seqflock.kafka.client import Kafka
+
+    return Kafka(place, security).read(follow, from_latest)
+
+
+def _read_file(path: Path, follow: bool, from_latest: bool) -> Generator[list[bytes], None, None]:
+    with path.open("rb") as file:
+        if from_latest:
+            file.seek(0, 2)
+        unfinished = b""
+        while (data := file.read(2**20)) or follow:
+            *lines, unfinished = (unfinished + data).split(b"\n")
+            yield [line for line in lines if line.strip()]
+            if not data:
+                time.sleep(0.2)
+        yield [unfinished] if unfinished.strip() else []

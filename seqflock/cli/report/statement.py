@@ -1,0 +1,59 @@
+"""What was chosen for a clustering, in plain words."""
+
+from seqflock.cli import wording
+from seqflock.cli.tally import Clusters
+from seqflock.settings import Settings
+from seqflock.stream.trained import Trained
+
+METHODS = {
+    "seqclu": "SeqClu-PV, which groups sequences by their shape",
+    "process": "Algorithm 2, which groups sequences by the process behind them",
+}
+DISTANCES = {
+    "dtw": "DTW, which aligns two sequences and adds up their differences",
+    "fused": "fused, which joins learnt features of a sequence's form with its values",
+}
+NORMALISATIONS = {
+    "z": "z: each sequence is shifted and scaled by itself, so its level and size do not count",
+    "channel": "channel: one shift and scale for each channel, so levels count and units do not",
+    "none": "none: the values count as they are",
+}
+SILHOUETTE = "A silhouette is 1 when clusters are far apart, and near 0 when they overlap."
+
+
+def take_from_model(method: str, clusters: Clusters, trained: Trained) -> None:
+    """Fill in what the results do not say, as flat ones do not."""
+    if method == "seqclu" and (shapes := trained.shapes) and shapes.started:
+        clusters.distance = clusters.distance or shapes.distance_name
+        clusters.normalize = clusters.normalize or shapes.normalization
+        clusters.separation = shapes.separation
+        clusters.found_groups = shapes.found_groups
+        clusters.names = {number: name for number, name in enumerate(shapes.cluster_names) if name} | clusters.names
+        clusters.windowed |= bool(trained.cutting.get("window"))
+    elif method == "process" and (named := trained.processes) and named.model.samples and named.model.k:
+        clusters.separation = named.model.separation
+        clusters.found_groups = named.model.found_groups
+        clusters.representatives = clusters.representatives or dict(enumerate(named.representatives()))
+
+
+def statement(method: str, is_lead: bool, clusters: Clusters, settings: Settings | None) -> dict[str, str]:
+    """By heading. Without the `settings`, it is not known what was given and what was chosen."""
+    lines = {"Method": f"{METHODS[method]}."}
+    if settings and settings.stream.method in ("auto", "both"):
+        lines["Method"] += f" Of the two methods, it suits this data {'better' if is_lead else 'less'}."
+    if method == "process":
+        lines["Distance"] = "between the frequencies of short runs of values, wherever they occur."
+    if clusters.distance:
+        meaning = DISTANCES.get(clusters.distance, clusters.distance)
+        lines["Distance"] = f"{meaning}.{_origin(settings and settings.seqclu.distance)}"
+    if clusters.normalize:
+        meaning = NORMALISATIONS.get(clusters.normalize, clusters.normalize)
+        lines["Normalisation"] = f"{meaning}.{_origin(settings and settings.seqclu.normalize)}"
+    lines["Clusters"] = f"k = {len(clusters.sizes())}.{_origin(settings and settings.seqclu.n_clusters)}"
+    if separation := wording.separation(method, clusters):
+        lines["Separation"] = f"{separation}. {SILHOUETTE if 'silhouette' in separation else ''}"
+    return lines
+
+
+def _origin(setting: object) -> str:
+    return "" if setting is None else " Chosen from the data." if setting == "auto" else " As given."
