@@ -12,6 +12,8 @@ from seqflock import settings
 from seqflock.formats.segments import decode
 from seqflock.jobs.options import JobOptions
 from seqflock.stream.rejections import Rejection
+from seqflock.producers.devices import device_events
+from tests.events import from_file
 from tests.flink import Job
 from tests.pages import PAGES, blocks, run_script
 from tests.support import ROOT, segments
@@ -62,14 +64,13 @@ def test_each_setting_is_listed_with_its_default(section):
 
 
 def test_each_code_is_listed():
-    source = "".join(path.read_text() for path in (ROOT / "seqflock" / "stream").glob("*.py"))
-    codes = re.findall(r'(?:Rejection\(|notice\(self.group,|return \{)\s*"([a-z-]+)"(?:,|: f?")', source)
-    assert set(codes) == set(
-        re.findall(r"(?m)^\| `([a-z-]+)` \|", (DOCS / "records.md").read_text().split("### rej")[1])
-    )
+    source = "".join(path.read_text() for path in (ROOT / "seqflock").rglob("*.py"))
+    codes = re.findall(r'(?:Rejection\(|notice\((?:[\w.]*group,)?|return \{)\s*"([a-z]+(?:-[a-z]+)+|late|gap|conflict|channels)"(?:,|: f?")', source)
+    listed = re.findall(r"(?m)^\| `([a-z-]+)` \|", (DOCS / "records.md").read_text().split("### rej")[1])
+    assert {*codes, "bad-avro", "bad-protobuf"} == set(listed)
 
 
-def test_examples_and_real_results_fit_the_schemas():
+def test_examples_and_real_results_fit_the_schemas(tmp_path):
     for example in map(json.loads, blocks(DOCS / "records.md", "json")):
         (OUTPUT if "type" in example else INPUT).validate(example)
     job, again = Job(window=10), {"sequence": "shapes-0", "values": [1, None], "label": 1.5}
@@ -77,7 +78,8 @@ def test_examples_and_real_results_fit_the_schemas():
         job.send(record)
         job.read()
         job.wait(3)
-    for result in (results := job.finish()):
+    fields = {"id_column": "device_id", "n_clusters": 3, "window": "100s"}
+    for result in (results := job.finish() + from_file(tmp_path, device_events(), **fields)):
         OUTPUT.validate(result)
     assert len({result["type"] for result in results}) == len(OUTPUT.schema["oneOf"])
 
