@@ -15,8 +15,9 @@ from seqflock.operators.plan import Plan
 from seqflock.operators.store import BucketStore
 from seqflock.operators.worker import Worker
 from seqflock.settings import ReadOptions, Settings
+from seqflock.state import snapshot
 from seqflock.state.inheritance import first_bucket
-from seqflock.stream.columns import Coded
+from seqflock.stream.columns import Block, Coded
 
 NOW = 1_799_056_800.0  # 2027-01-04T10:00Z
 
@@ -89,6 +90,11 @@ class Job:
                 self.key = key
                 self.collect(self.worker.on_block(self.key, data, self))
         return bool(rows)
+
+    def greet(self, bucket):
+        """As an upgrade does."""
+        self.key = bucket
+        self.results += self.worker.on_block(bucket, snapshot.pack(Block()), self)
 
     def wait(self, seconds):
         until = self.now + seconds

@@ -9,7 +9,6 @@ from pyflink.datastream import DataStream
 from seqflock.errors import UserError
 from seqflock.jobs.checks import check_reading
 from seqflock.jobs.options import MAX_PARALLELISM, JobOptions
-from seqflock.operators import workarounds
 from seqflock.operators.pipeline import cluster_stream
 from seqflock.operators.plan import Plan
 from seqflock.settings import Framing, ReadOptions, Settings
@@ -23,7 +22,7 @@ def add_seqflock(records: DataStream, *, uid: str = "seqflock", **settings: Any)
     `settings` are those of `seqflock run`, with `n_clusters` for `-k`. The models are kept in Flink's managed state
     under `uid`, so the job's checkpoints and savepoints hold them. Each call in a job needs a `uid` of its own.
     """
-    parallelism = min(max(workarounds.environment_of(records).get_parallelism(), 1), MAX_PARALLELISM)
+    parallelism = min(max(records.get_execution_environment().get_parallelism(), 1), MAX_PARALLELISM)
     job = {"parallelism": parallelism} | _take(settings, _JOB_OPTIONS)
     if isinstance(job.get("model"), Path):
         job["model"] = str(job["model"])

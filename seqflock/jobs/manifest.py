@@ -23,6 +23,7 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     flink_address: str | None = None
     checkpointed: bool = False
     finished: bool = False
+    format_1_settings: dict[str, Any] = {}  # What `fixed` was in release 0.1, if the job began there.
     upgrade: dict[str, Any] = {}  # Notes of an upgrade that is under way.
 
     @property

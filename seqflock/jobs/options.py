@@ -12,7 +12,7 @@ from seqflock.errors import UserError
 from seqflock.settings import Checked, durations
 
 if TYPE_CHECKING:
-    from seqflock.state.models import FileStart
+    from seqflock.state.starts import FileStart
 
 MAX_PARALLELISM = 120  # Fixed for good, as stored state is split by it. Many parallelisms divide it evenly.
 RETAINED_CHECKPOINTS = 5
@@ -93,7 +93,7 @@ class JobOptions(Checked, kw_only=True, frozen=True):
     def read_model(self) -> "FileStart | None":
         if not self.model:
             return None
-        from seqflock.state.models import read_start
+        from seqflock.state.starts import read_start
 
         return read_start(Path(self.model), self.frozen)
 

@@ -11,7 +11,7 @@ from seqflock.jobs import checks, resume, upgrade
 from seqflock.jobs.cluster import EMBEDDED, Build, Cluster, open_cluster, require_flink, scratch_folder
 from seqflock.jobs.flink_api import ENDED, FlinkApi, FlinkJob, NoAnswerError
 from seqflock.jobs.folder import StateFolder
-from seqflock.jobs.manifest import Manifest
+from seqflock.jobs.manifest import FORMAT, Manifest
 from seqflock.jobs.options import flink_settings
 from seqflock.jobs.outcome import why_nothing_was_used
 from seqflock.jobs.points import RestorePoint
@@ -49,6 +49,9 @@ class Job(JobSpec):
 
             # 3. Start that job, unless a cluster still runs it.
             job = next((job for job in self._running_jobs() if job.id == manifest.flink_job), None)
+            if job and manifest.format < FORMAT:
+                upgrade.stop_earlier_release(job, folder)
+                job = None
             if job is None:
                 point = self._restore_point(manifest, folder)
                 self._prepare_places(manifest, folder, point)

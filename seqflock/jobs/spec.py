@@ -21,7 +21,14 @@ from seqflock.settings import Framing, ReadOptions, Settings
 
 if TYPE_CHECKING:
     from seqflock.operators.plan import Plan
-    from seqflock.state.models import FileStart
+    from seqflock.state.starts import FileStart
+
+
+def final_models(state: str | None) -> Path | None:
+    """Where a job that reaches the end of its input leaves its models. Workers can write only to a disk."""
+    if not state or state.startswith("s3://"):
+        return None
+    return StateFolder(state).checkpoints / "final-models"
 
 
 @dataclass
@@ -86,7 +93,7 @@ class JobSpec:
         way_out = "or start over with --fresh"
         if manifest.finished:
             raise UserError(f"the job in {folder} reached the end of its input: use another --state, {way_out}")
-        self.settings = upgrade.adjusted_settings(self.settings, manifest)
+        self.settings = upgrade.adjusted_settings(self.settings, manifest, has_model=bool(self.model))
         model, fixed = self.model.digest if self.model else None, self._fixed()
         # Another model file may bring other settings. The workers check those against the state itself.
         free = self.settings.fixed() if model != manifest.model else {}
@@ -149,6 +156,7 @@ class JobSpec:
             as_text=isinstance(self.sink, Path),
             model=self.model.data if self.model else None,
             frozen=self.options.frozen,
+            final_models=str(kept) if (kept := final_models(self.options.state)) else None,
             spooled=bool(self.files),
             consumer_group=self.consumer_group(manifest) if self.topics else None,
         )

@@ -92,7 +92,8 @@ class ClusterBuckets(KeyedProcessFunction):
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Any]:
         number = ctx.get_current_key() % BUCKETS
         if ctx.time_domain() == TimeDomain.EVENT_TIME:
-            return self._output(number, self._worker.on_end_of_input(number))
+            final_models = self._plan.final_models if self._stage in ("whole", "learn") else None
+            return self._output(number, self._worker.on_end_of_input(number, final_models))
         return self._output(number, [self._worker.on_timer(number, timestamp / 1000, FlinkTimers(ctx))])
 
     def _output(self, number: int, batches: Iterable[list[Result]]) -> Iterator[Any]:

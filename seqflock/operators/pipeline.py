@@ -17,6 +17,7 @@ from seqflock.operators.blocks import by_bucket
 from seqflock.operators.function import BLOCKS, BYTES, TO_LEARNER, ClusterBuckets
 from seqflock.operators.keys import KEYS
 from seqflock.operators.plan import Plan, Stage
+from seqflock.settings import ReadOptions
 from seqflock.shards.routing import stamp_in_order
 from seqflock.state import snapshot
 from seqflock.stream.columns import Block, Coded
@@ -29,7 +30,7 @@ def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) 
     blocks = tables.to_append_stream(_decoded(tables, _weighed(tables, records), plan), BLOCKS)
     if plan.inherited:  # Each bucket must take up its inheritance, though no record may come for it.
         nothing = bytearray(snapshot.pack(Block()))
-        greetings = workarounds.environment_of(blocks).from_collection([Row(key, nothing) for key in KEYS], BLOCKS)
+        greetings = blocks.get_execution_environment().from_collection([Row(key, nothing) for key in KEYS], BLOCKS)
         blocks = blocks.union(greetings.uid("greetings"))
     output_type = Types.STRING() if plan.as_text else Types.ROW_NAMED(["key", "value"], [Types.STRING(), BYTES])
 
@@ -46,7 +47,7 @@ def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) 
 
 def cluster_stream(stream: DataStream, plan: Plan) -> DataStream:
     """For a stream of strings or of bytes. A record arrives when it is decoded, and its source is "stream/"."""
-    tables = StreamTableEnvironment.create(workarounds.environment_of(stream))
+    tables = StreamTableEnvironment.create(stream.get_execution_environment())
     tables.create_temporary_view("seqflock_input", tables.from_data_stream(stream).alias("value"))
     columns = "'stream/' AS place, CAST(0 AS BIGINT) AS `position`, CAST(`value` AS BYTES) AS `value`"
     return cluster_records(tables, tables.sql_query(f"SELECT {columns} FROM seqflock_input"), plan)
@@ -56,7 +57,8 @@ class DecodeBatches(ScalarFunction):
     """The first row of its answer holds the keys and blocks of the whole batch. It must answer every row."""
 
     def __init__(self, plan: Plan) -> None:
-        self._decoder = None if plan.spooled else Decoder(plan.reading, plan.framing)
+        self._spooled = plan.spooled
+        self._decoder = Decoder(ReadOptions() if plan.spooled else plan.reading, plan.framing)
         self._sharding = plan.settings.stream.shards, len(plan.stages) > 1
 
     def is_deterministic(self) -> bool:
@@ -67,7 +69,7 @@ class DecodeBatches(ScalarFunction):
         is_record = places.notna().to_numpy()
         raws = values.to_numpy()[is_record].tolist()
         shares: list[tuple[int, bytes]] = []
-        if self._decoder is None:
+        if self._spooled and not any(places[is_record]):  # What release 0.1 spooled has places, and is still raw.
             for raw, number in zip(raws, positions.to_numpy()[is_record].tolist(), strict=True):
                 shares += by_bucket(stamp_in_order(snapshot.unpack(raw, Block), number), *self._sharding)
         elif raws:
@@ -75,7 +77,9 @@ class DecodeBatches(ScalarFunction):
             now = time.time()
             stamps = np.full(len(raws), int(1000 * now)) if arrivals is None else _milliseconds(arrivals)[is_record]
             offsets = positions.to_numpy()[is_record].astype(np.int64)
-            batch = RawBatch(Coded(names.tolist(), codes.astype(np.int32)), offsets, raws, stamps)
+            batch = RawBatch(
+                Coded(names.tolist(), codes.astype(np.int32)), offsets, raws, None if self._spooled else stamps
+            )
             shares = list(by_bucket(self._decoder.decode(batch, now), *self._sharding))
         keys, blocks = np.full(len(values), None), np.full(len(values), None)
         keys[0], blocks[0] = [KEYS[bucket] for bucket, _ in shares], [data for _, data in shares]

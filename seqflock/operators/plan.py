@@ -32,6 +32,7 @@ class Plan:
     seed: int = 0
     model: bytes | None = None  # A model file, from which groups start.
     frozen: bool = False
+    final_models: str | None = None  # A folder for the models of a job that ends, whose state Flink deletes.
     inherited: str | None = None  # A folder of the groups that an upgrade has taken from an earlier format.
 
     def __post_init__(self) -> None:
@@ -56,7 +57,7 @@ class Plan:
         from seqflock.shards.assigner import Assigner
         from seqflock.shards.cutter import Cutter
         from seqflock.shards.learner import Learner
-        from seqflock.state.models import FileStart
+        from seqflock.state.starts import FileStart
         from seqflock.stream.engine import Setup
         from seqflock.stream.group import Group
         from seqflock.stream.rules import Rules

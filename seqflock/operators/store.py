@@ -43,7 +43,7 @@ class BucketStore:
         pages: Any,
         log: Any,
         cache_bytes: int,
-        first: Callable[[int], Bucket],
+        first: Callable[[int], tuple[Bucket, list[Result]]],
         flush: Callable[[], None],
     ) -> None:
         """`first` gives a bucket that has no state yet, and `flush` sends the pages that are written so far."""
@@ -65,7 +65,8 @@ class BucketStore:
             bucket, unseen, has_changed = open_bucket(data, log, self._setup)
             live = Live(bucket, len(data), log_bytes=sum(map(len, log)) + ENTRY_OVERHEAD_BYTES * len(log))
         else:
-            live, unseen, has_changed = Live(self._first(number)), [], True
+            bucket, unseen = self._first(number)
+            live, has_changed = Live(bucket), True
         live.snapshot_seconds = live.log_seconds = time.perf_counter() - began
         if has_changed:
             self._write_snapshot(live)

@@ -8,13 +8,6 @@ from typing import Any
 MOST_PENDING_WRITES = 64
 
 
-def environment_of(stream: Any) -> Any:
-    """A DataStream's own `get_execution_environment` gives the Java object."""
-    from pyflink.datastream import StreamExecutionEnvironment
-
-    return StreamExecutionEnvironment(stream.get_execution_environment())
-
-
 def keyed_by_first_field(pairs: Any, field_type: Any) -> Any:
     """Key a stream of Row(key, bytes). `key_by` would add a Python operator just to make such rows."""
     from pyflink.common import Types

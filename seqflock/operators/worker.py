@@ -9,11 +9,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from seqflock.operators.store import BucketStore, Live
 from seqflock.state import snapshot
 from seqflock.state.buckets import BLOCK_ENTRY
+from seqflock.state.exporting import write_share
 from seqflock.stream.columns import Block, Mark
 from seqflock.stream.events.waiting import SETTLE_SECONDS
 from seqflock.stream.results import Result
@@ -74,11 +76,13 @@ class Worker:
             return []  # A timer from before it left the cache.
         return self._visit(number, None, timers)
 
-    def on_end_of_input(self, number: int) -> Iterator[list[Result]]:
+    def on_end_of_input(self, number: int, final_models: str | None = None) -> Iterator[list[Result]]:
         live, unseen = self.store.load(number)
         yield unseen
         yield from live.bucket.finish()
         self._collect_totals(live)
+        if final_models:
+            write_share(live.bucket.engine.groups.values(), Path(final_models, f"{number}.model"))
         self.store.forget(number)
 
     def _visit(self, number: int, data: bytes | None, timers: Timers) -> list[Result]:

@@ -5,34 +5,23 @@ snapshot replaces the log once replaying it would take too long.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
 
-import msgspec
-
-from seqflock.settings import Settings
 from seqflock.state import ledger, snapshot
 from seqflock.state.blocks import StoredBlock, StoredEvents, StoredMark, StoredParcel, StoredRefusal, StoredSegment
 from seqflock.state.copying import converted
 from seqflock.state.groups import StoredGroup, restore_group, store_group
-from seqflock.state.snapshot import Schema, StoredStateError
+from seqflock.state.setups import StoredSetup, check_fit, check_stages, restore_setup, store_setup
+from seqflock.state.snapshot import Schema
+from seqflock.state.starts import PackedStart, UsedModels
 from seqflock.stream.columns import Block, Events, Mark, Parcel, Refusal, Segment
 from seqflock.stream.engine import Engine, Setup
+from seqflock.stream.group import Group
 from seqflock.stream.results import Result
 from seqflock.stream.rules import Rules
 
 BLOCK_ENTRY, STEP_ENTRY = bytes([snapshot.VERSION, 0]), bytes([snapshot.VERSION, 1])
-
-
-class StoredSetup(Schema):
-    settings: dict[str, Any]
-    seed: int
-    in_time_order: bool
-    own_times: bool
-    channels_from: Literal["settings", "fields", "tags"]
-    expire: float
-    model_digest: str
 
 
 class Header(Schema):
@@ -47,6 +36,7 @@ class Header(Schema):
     parcels: list[StoredParcel]
     unreported: list[str]
     owed: list[tuple[ledger.Subject, int]]
+    models: dict[str, bytes]  # The frozen ones that its groups share.
     groups: int
 
 
@@ -56,30 +46,33 @@ class Step(Schema):
     clock: float | None
     emitted: list[ledger.Entry]
     reported: list[str]
+    models: dict[str, bytes]  # Those that groups started from, unless they are stored already.
 
 
 class Bucket:
     def __init__(self, setup: Setup) -> None:
         self.engine = Engine(setup)
         self.owed: Counter[ledger.Subject] = Counter()  # Emitted by an earlier release, and not by this one yet.
+        self.use(setup)
+
+    def use(self, setup: Setup) -> None:
+        self._models = UsedModels(setup.start) if setup.start else None
+        self.engine.setup = replace(setup, start=self._models) if self._models else setup
 
     def advance(self, clock: float) -> tuple[list[Result], bytes]:
         """The results, and the log entry that stands for them."""
-        results = self._unseen(self.engine.advance(clock))
-        return results, STEP_ENTRY + snapshot.pack(Step(clock, ledger.entries(results), []))
+        results = self.unseen(self.engine.advance(clock))
+        models = self._models.for_log() if self._models else {}
+        return results, STEP_ENTRY + snapshot.pack(Step(clock, ledger.entries(results), [], models))
 
     def report(self, names: list[str]) -> tuple[list[Result], bytes]:
         results = self.engine.report(names)
-        if self.owed:  # Nothing provisional follows a final result.
-            results = [
-                one
-                for one in results
-                if one["type"] != "assignment" or ledger.entries([one])[0].subject not in self.owed
-            ]
-        return results, STEP_ENTRY + snapshot.pack(Step(None, [], names))
+        if self.owed:
+            results = ledger.still_provisional(results, self.owed)
+        return results, STEP_ENTRY + snapshot.pack(Step(None, [], names, {}))
 
     def finish(self) -> Iterator[list[Result]]:
-        return map(self._unseen, self.engine.finish())
+        return map(self.unseen, self.engine.finish())
 
     def replay(self, log: Iterable[bytes]) -> tuple[list[Result], bool]:
         """The results that the log's writer had not given yet, and whether it or the replay gave any."""
@@ -91,7 +84,7 @@ class Bucket:
                 self.engine.receive(converted(snapshot.unpack(memoryview(entry)[2:], StoredBlock), Block))
                 continue
             step = snapshot.unpack(memoryview(entry)[2:], Step)
-            replayed += [] if step.clock is None else self._unseen(self.engine.advance(step.clock))
+            replayed += [] if step.clock is None else self.unseen(self.engine.advance(step.clock))
             emitted += step.emitted
             self.engine.report(step.reported, silently=True)
         unseen, owed = ledger.reconcile(self.engine, replayed, emitted)
@@ -100,6 +93,7 @@ class Bucket:
         return unseen, bool(replayed or emitted)
 
     def documents(self) -> Iterator[Schema]:
+        """A snapshot, after which the log starts empty."""
         engine, inbox = self.engine, self.engine.inbox
         yield Header(
             setup=store_setup(engine.setup),
@@ -111,6 +105,7 @@ class Bucket:
             parcels=converted(inbox.parcels, list[StoredParcel]),
             unreported=list(engine.unreported),
             owed=list(self.owed.items()),
+            models=self._models.for_snapshot(engine.groups) if self._models else {},
             groups=len(engine.groups),
         )
         yield from map(store_group, engine.groups.values())
@@ -125,55 +120,67 @@ class Bucket:
         inbox.parcels = converted(header.parcels, list[Parcel])
         inbox.measure()
         for stored in groups:
-            bucket.engine.add(restore_group(stored, setup))
+            bucket.engine.add(restore_group(stored, bucket.engine.setup))
         bucket.engine.unreported, bucket.owed = dict.fromkeys(header.unreported), Counter(dict(header.owed))
         return bucket
 
-    def _unseen(self, results: list[Result]) -> list[Result]:
+    def unseen(self, results: list[Result]) -> list[Result]:
+        """Without those that an earlier release has emitted."""
         return ledger.without(results, self.owed) if self.owed else results
 
 
-def open_bucket(data: bytes, log: Iterable[bytes], setup: Setup) -> tuple[Bucket, list[Result], bool]:
+def open_bucket(data: bytes, log: list[bytes], setup: Setup) -> tuple[Bucket, list[Result], bool]:
     """The bucket under this setup, results that are still to go out, and whether it needs a new snapshot."""
-    # 1. Replay the log under the settings with which it was written.
     reader = snapshot.Reader(data)
     header = reader.read(Header)
     is_same = snapshot.pack(header.setup) == snapshot.pack(store_setup(setup))
-    earlier = setup if is_same else restore_setup(header.setup, setup)
     if not is_same:
-        _check_fit(header.setup, earlier, setup)
-    bucket = Bucket.restored(header, (reader.read(StoredGroup) for _ in range(header.groups)), earlier)
-    reader.finish()
+        check_stages(header.setup, setup)
+    earlier = setup if is_same else replace(_stored_setup(header, log), new_group=setup.new_group)
+    bucket = _read(reader, header, earlier)
     unseen, was_reconciled = bucket.replay(log)
-
-    # 2. Go on under the present ones, and with the present model file.
-    if not is_same:
-        present, *groups = bucket.documents()
-        bucket = Bucket.restored(present, groups, setup)  # type: ignore[arg-type]
-    for group in bucket.engine.groups.values() if setup.start else ():
-        unseen += group.start_from(setup.start)  # type: ignore[arg-type]
-    return bucket, unseen, not is_same or was_reconciled
+    if is_same:
+        return bucket, unseen, was_reconciled
+    bucket, handed_over = under_setup(bucket, setup)
+    return bucket, unseen + handed_over, True
 
 
-def store_setup(setup: Setup) -> StoredSetup:
-    rules, start = setup.rules, setup.start
-    digest = f"{start.digest} frozen" if start and start.frozen else start.digest if start else ""
-    reading = rules.seed, rules.in_time_order, rules.own_times, rules.channels_from
-    return StoredSetup(msgspec.to_builtins(rules.settings.flat()), *reading, float(setup.expire), digest)
+def open_as_stored(data: bytes, log: list[bytes], learner: Callable[[str, Rules, bool], Group]) -> Bucket:
+    """The bucket under the setup that it was stored with. `learner` makes the groups of a job that has shards."""
+    reader = snapshot.Reader(data)
+    header = reader.read(Header)
+    setup = _stored_setup(header, log)
+    has_learners = setup.rules.settings.stream.shards > 1 and not header.setup.frozen
+    bucket = _read(reader, header, replace(setup, new_group=learner) if has_learners else setup)
+    bucket.replay(log)
+    return bucket
 
 
-def restore_setup(stored: StoredSetup, present: Setup | None = None) -> Setup:
-    reading = stored.seed, stored.in_time_order, stored.own_times, stored.channels_from
-    rules = Rules(Settings.from_flat(stored.settings), *reading)
-    return replace(present, rules=rules, expire=stored.expire) if present else Setup(rules, stored.expire)
+def under_setup(bucket: Bucket, setup: Setup) -> tuple[Bucket, list[Result]]:
+    """A copy that goes on under other settings or another model file, and what the earlier models still owed."""
+    earlier = bucket.engine.setup
+    check_fit(list(bucket.engine.groups.values()), earlier, setup)
+    header, *groups = bucket.documents()
+    # Frozen groups are restored with the models that they had, and only then take up the new ones.
+    bucket = Bucket.restored(header, groups, replace(setup, start=earlier.start))  # type: ignore[arg-type]
+    bucket.use(setup)
+    results: list[Result] = []
+    for group in bucket.engine.groups.values():
+        results += group.start_from(setup.start) if setup.start else []
+    return bucket, bucket.unseen(results)
 
 
-def _check_fit(stored: StoredSetup, earlier: Setup, present: Setup) -> None:
-    """Only a new model file may bring other values of the settings that shape stored state."""
-    if present.start and not stored.model_digest.startswith(present.start.digest):
-        return
-    before, now = earlier.rules.settings.fixed(), present.rules.settings.fixed()
-    if changed := [name for name in before if name in now and now[name] != before[name]]:
-        name = changed[0]
-        values = "differ from the stored ones" if name == "seeds" else f"is {now[name]}, but was {before[name]}"
-        raise StoredStateError(f"the stored state does not fit the settings: {name} {values}")
+def _read(reader: snapshot.Reader, header: Header, setup: Setup) -> Bucket:
+    bucket = Bucket.restored(header, (reader.read(StoredGroup) for _ in range(header.groups)), setup)
+    reader.finish()
+    return bucket
+
+
+def _stored_setup(header: Header, log: list[bytes]) -> Setup:
+    """With the models that the bucket took from its model file, which may be gone by now."""
+    stored = header.setup
+    if not stored.model_digest:
+        return restore_setup(stored, None)
+    steps = (snapshot.unpack(memoryview(entry)[2:], Step) for entry in log if entry.startswith(STEP_ENTRY))
+    models = header.models | {key: data for step in steps for key, data in step.models.items()}
+    return restore_setup(stored, PackedStart(models, stored.model_digest, stored.frozen))

@@ -12,6 +12,7 @@ import numpy as np
 from seqflock.clustering.numbering import matching_numbers
 from seqflock.state.snapshot import Schema
 from seqflock.stream.engine import Engine
+from seqflock.stream.methods.changes import NO_CLUSTER, Standing
 from seqflock.stream.results import METHOD_OF, Result
 
 Subject = tuple[str, str, str, int, str]  # What a result is about: group, type, sequence, occurrence and part.
@@ -38,7 +39,7 @@ def _entries(record: Result) -> Iterator[Entry]:
         for name in record["ended"]:
             yield Entry((group, kind, name, record.get("occurrences", {}).get(name, 0), ""), record["clusters"][name])
     elif kind == "change":
-        yield Entry((group, kind, name, 0, ""), None)
+        yield Entry((group, kind, name, 0, ""), record["to"])
     elif kind == "prototypes":
         yield Entry((group, kind, "", record["part"], ""), None)
     else:
@@ -61,6 +62,19 @@ def without(results: list[Result], emitted: Counter[Subject]) -> list[Result]:
         elif record["type"] == "clustering" and len(repeated) < len(subjects):
             clusters = {name: cluster for name, cluster in record["clusters"].items() if name not in repeated}
             kept.append(record | {"clusters": clusters, "ended": list(clusters)})
+    return kept
+
+
+def still_provisional(reports: list[Result], owed: Counter[Subject]) -> list[Result]:
+    """Periodic results, without what they say of sequences whose final result has gone out."""
+    kept = []
+    for record in reports:
+        if record["type"] == "clustering":
+            subjects = (entry.subject for entry in _entries(record | {"ended": list(record["clusters"])}))
+            clusters = {subject[2]: record["clusters"][subject[2]] for subject in subjects if subject not in owed}
+            kept += [record | {"clusters": clusters}] if clusters else []
+        elif record["type"] != "assignment" or next(_entries(record)).subject not in owed:
+            kept.append(record)
     return kept
 
 
@@ -87,7 +101,15 @@ def reconcile(engine: Engine, replayed: list[Result], ledger: list[Entry]) -> tu
             clusterer.renumber(method, numbers)
             _renumber([one for one in unseen if one.get("group") == name], method, numbers)
 
-    # 3. Only these are sure to be given later. Striking off any other would silence a new result.
+    # 3. A source whose change has been announced stands where that put it, or the change would come again.
+    for entry in ledger:
+        name, kind, source, *_ = entry.subject
+        if kind == "change" and entry.subject in owed and name in engine.groups:
+            changes = engine.groups[name].clusterer.changes
+            if changes:
+                changes.standings[source] = Standing(NO_CLUSTER if entry.cluster is None else entry.cluster)
+
+    # 4. Only these are sure to be given later. Striking off any other would silence a new result.
     return unseen, Counter(
         {subject: count for subject, count in owed.items() if subject[1] in ("assignment", "clustering")}
     )

@@ -1,16 +1,12 @@
 """A model file: what `save`, `cluster --save` and `export` write, and what `load` and `--model` read."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 
 from seqflock.clustering.processes.named import NamedProcesses
-from seqflock.errors import UserError
 from seqflock.sequences import GapFiller
 from seqflock.state import snapshot
 from seqflock.state.processes import StoredProcesses, restore_processes, store_processes
@@ -42,6 +38,7 @@ class StoredTrained(Schema):
     channel_names: list[str] | None
     symbols: list[str] | None
     lead: str | None
+    cluster_names: list[str] | None
 
 
 class ModelFile(Schema):
@@ -65,7 +62,8 @@ def store_trained(trained: Trained) -> StoredTrained:
             store_processes(named.model), named.channels, still_open, named.names, named.keys
         )
     shapes = store_shapes(trained.shapes) if trained.shapes else None
-    return StoredTrained(shapes, processes, trained.cutting, trained.channel_names, trained.symbols, trained.lead)
+    about = trained.cutting, trained.channel_names, trained.symbols, trained.lead, trained.cluster_names
+    return StoredTrained(shapes, processes, *about)
 
 
 def restore_trained(stored: StoredTrained) -> Trained:
@@ -74,7 +72,8 @@ def restore_trained(stored: StoredTrained) -> Trained:
         still_open = {name: (one.key, GapFiller(one.latest, one.held)) for name, one in named.open.items()}
         processes = NamedProcesses(restore_processes(named.model), named.channels, still_open, named.names, named.keys)
     shapes = restore_shapes(stored.shapes) if stored.shapes else None
-    return Trained(shapes, processes, stored.cutting, stored.channel_names, stored.symbols, stored.lead)
+    about = stored.cutting, stored.channel_names, stored.symbols, stored.lead, stored.cluster_names
+    return Trained(shapes, processes, *about)
 
 
 def write_models(path: Path, models: ModelFile) -> None:
@@ -82,14 +81,10 @@ def write_models(path: Path, models: ModelFile) -> None:
 
 
 def read_models(path: Path) -> ModelFile:
-    return _loaded(path, parse_models)
+    return loaded(path, parse_models)
 
 
-def read_start(path: Path, frozen: bool) -> "FileStart":
-    return _loaded(path, lambda data: FileStart(data, frozen))
-
-
-def _loaded(path: Path, parse: Callable[[bytes], T]) -> T:
+def loaded(path: Path, parse: Callable[[bytes], T]) -> T:
     try:
         return parse(path.read_bytes())
     except StoredStateError as error:
@@ -107,49 +102,13 @@ def parse_models(data: bytes) -> ModelFile:
     return models
 
 
-class FileStart:
-    """A model file as the start of a run's groups. A file of one group serves every group."""
-
-    def __init__(self, data: bytes, frozen: bool) -> None:
-        self.data = data
-        self.frozen, self.digest = frozen, hashlib.sha256(data).hexdigest()[:16]
-        self._groups = {name: snapshot.pack(stored) for name, stored in parse_models(data).groups.items()}
-        self._shared: dict[str, Trained] = {}
-        if not self._groups:
-            raise UserError("the model file holds no model")
-
-    def trained(self, group: str) -> Trained | None:
-        name = group if len(self._groups) > 1 else next(iter(self._groups))
-        if name not in self._groups:
-            return None
-        trained = self._shared.get(name) or restore_trained(snapshot.unpack(self._groups[name], StoredTrained))
-        if self.frozen and name not in self._shared:
-            self._shared[name] = trained
-            if trained.shapes:
-                trained.shapes.flush()
-            if trained.shapes and not trained.shapes.started:
-                trained.shapes = None
-            if trained.processes and not (trained.processes.model.samples and trained.processes.model.k):
-                trained.processes = None
-        return trained
-
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        """Those that the file's models were made with, as `Settings.from_flat` takes them."""
-        each = {name: _settings(snapshot.unpack(data, StoredTrained)) for name, data in self._groups.items()}
-        common = next(iter(each.values()))
-        differences = {
-            name: {key: value for key, value in own.items() if common.get(key) != value} for name, own in each.items()
-        }
-        return common | {"groups": {name: own for name, own in differences.items() if own}}
-
-
-def _settings(stored: StoredTrained) -> dict[str, Any]:
+def settings_of(stored: StoredTrained) -> dict[str, Any]:
+    """Those that a group's models were made with, by name."""
     shapes, processes = stored.shapes, stored.processes
     settings: dict[str, Any] = {"method": "process" if not shapes else "seqclu" if not processes else "auto"}
     if processes:
-        model = restore_processes(processes.model)
-        settings |= msgspec.structs.asdict(model.settings) | {"n_clusters": model.k or "auto"}
+        model = processes.model
+        settings |= model.settings | {"n_clusters": "auto" if getattr(model, "chooses_k", 0) else model.k or "auto"}
     if shapes:
         settings |= shapes.settings
-    return settings | stored.cutting
+    return settings | stored.cutting | {"cluster_names": stored.cluster_names}

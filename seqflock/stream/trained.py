@@ -15,6 +15,7 @@ class Trained:
     channel_names: list[str] | None = None
     symbols: list[str] | None = None
     lead: str | None = None  # The method that suits.
+    cluster_names: list[str] | None = None  # Of that method's clusters.
 
     @property
     def channels(self) -> int | None:
@@ -33,3 +34,6 @@ class Start(Protocol):
 
     def trained(self, group: str) -> Trained | None:
         """Unless frozen, a copy that the group may change."""
+
+    def packed(self, group: str) -> dict[str, bytes]:
+        """The same as stored state keeps it, under its name in the file. Empty if the group has none."""

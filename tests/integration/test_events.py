@@ -50,7 +50,19 @@ def test_a_fleet_in_avro_on_shards_with_a_kill(topic, start, tmp_path):
         write = registry.avro_writer()
         records = [("", 0, write(one | {"ts": datetime.fromisoformat(one["ts"])}), one["device_id"]) for one in EVENTS]
         framing = "--format", "avro", "--schema-registry", registry.url
-        run = "run", "--input", source, "--output", sink, *OPTIONS, *framing, "--shards", 2, "--state", tmp_path / "state"
+        run = (
+            "run",
+            "--input",
+            source,
+            "--output",
+            sink,
+            *OPTIONS,
+            *framing,
+            "--shards",
+            2,
+            "--state",
+            tmp_path / "state",
+        )
         send(records[: len(records) // 2], source, PLAINTEXT)
         job = start(*run)
         job.until_assigned(sink, 100)

@@ -28,7 +28,7 @@ def cluster(
     from seqflock.cli.local import cluster_files
     from seqflock.cli.output import check_targets, deliver
     from seqflock.producers.blocks import Visit
-    from seqflock.state.models import read_start
+    from seqflock.state.starts import read_start
 
     check_targets([out, save], [*files, model, *choices.files])
     if model and save:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,10 +14,10 @@ from seqflock.state.format1.models import Format1Filler
 from seqflock.state.format1.processes import FORMAT_1_PROCESS_SETTINGS, Format1Processes, migrate_processes
 from seqflock.state.format1.replay import Format1Assembler
 from seqflock.state.format1.shapes import FORMAT_1_SHAPE_SETTINGS, Format1Shapes, migrate_shapes
-from seqflock.state.groups import StoredGroup, store_group
 from seqflock.state.processes import restore_processes
 from seqflock.state.shapes import restore_shapes
 from seqflock.stream.columns import Label, Segment
+from seqflock.stream.engine import Setup
 from seqflock.stream.group import Group
 from seqflock.stream.methods.processes import Processes
 from seqflock.stream.methods.shapes import Shapes
@@ -103,17 +104,26 @@ class _Tick(Struct, array_like=True, tag=2):
 
 
 def format_1_settings(settings: Settings) -> Settings:
-    """With the earlier defaults, under which the methods go on as they began."""
-    method = "both" if settings.stream.method == "auto" else settings.stream.method
-    return Settings.from_flat(
-        settings.flat() | FORMAT_1_SHAPE_SETTINGS | FORMAT_1_PROCESS_SETTINGS | {"method": method}
-    )
+    """With the earlier defaults in place of the present ones, so that the methods go on as they began."""
+    values, defaults = settings.flat(), Settings.from_flat({"n_clusters": 1}).flat()
+    earlier = FORMAT_1_SHAPE_SETTINGS | FORMAT_1_PROCESS_SETTINGS | {"method": "both"}
+    return Settings.from_flat(values | {name: old for name, old in earlier.items() if values[name] == defaults[name]})
 
 
-def migrate_group(name: str, data: bytes, log: Iterable[bytes], settings: Settings, decode: Decode) -> StoredGroup:
-    """`settings` are those that the job ran with. The log's results have been emitted, so they are dropped."""
-    group = Group(name, Rules(settings.of_group(name)), has_events=False)
-    assembler = group.sequencer = Format1Assembler(group.clusterer.rules, group.clusterer)
+def format_1_setup(values: dict[str, Any], has_snapshot: bool) -> Setup:
+    """From the settings that the job ran with. Seeds that are not at hand are True: a snapshot can do without them."""
+    if values["seeds"] is True and not has_snapshot:
+        raise snapshot.StoredStateError("release 0.1 did not store this job's seeds: run it once with its --seeds")
+    seeds = None if values["seeds"] is True else values["seeds"]
+    return Setup(Rules(format_1_settings(Settings.from_flat(values | {"seeds": seeds}))))
+
+
+def migrate_group(name: str, data: bytes, log: Iterable[bytes], rules: Rules, decode: Decode) -> Group | None:
+    """The log's results have been emitted, so they are dropped. None if the group has only rejected records."""
+    group = Group(name, rules, has_events=False)
+    assembler = group.sequencer = Format1Assembler(rules, group.clusterer)
+    if seeds := rules.settings.seqclu.seeds:
+        group.clusterer.channels = len(seeds[0][0][0])
     if data:
         _fill(group, assembler, snapshot.Reader(data).read(_Group))
     for stored in log:
@@ -133,7 +143,19 @@ def migrate_group(name: str, data: bytes, log: Iterable[bytes], settings: Settin
             group.clusterer.mark_reported()
     group.clusterer.changes = None
     assembler.open = OrderedDict(sorted(assembler.open.items(), key=lambda item: item[1].heard_at))
-    return store_group(group)
+    assembler.waiting = OrderedDict(sorted(assembler.waiting.items(), key=lambda item: item[1].arrival))
+    return group if assembler.keys else None
+
+
+def stop_clock(group: Group) -> Group:
+    """For a group that reads a file. 0.1 timed its records by the wall clock, and now a file has no clock."""
+    assert isinstance(group.sequencer, Format1Assembler)
+    group.heard_at = 0.0
+    for track in group.sequencer.open.values():
+        track.heard_at = 0.0
+        for segment in track.early:
+            segment.arrival = 0.0
+    return group
 
 
 def _fill(group: Group, assembler: Format1Assembler, old: _Group) -> None:

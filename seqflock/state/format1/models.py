@@ -49,4 +49,5 @@ def migrate_models(old: Format1Models) -> StoredTrained:
             migrate_processes(named.model), named.channels, still_open, named.names, named.keys
         )
     cutting = {"method": "both"} if old.seqclu and old.process else {}
-    return StoredTrained(migrate_shapes(old.seqclu) if old.seqclu else None, processes, cutting, None, None, None)
+    shapes = migrate_shapes(old.seqclu) if old.seqclu else None
+    return StoredTrained(shapes, processes, cutting, channel_names=None, symbols=None, lead=None, cluster_names=None)
