@@ -5,7 +5,17 @@ import sys
 from importlib import import_module
 
 SPEED = ["kernels", "models", "commands", "jobs"]
-OTHERS = ["seqclu_paper", "seqclu_quality", "process_paper", "process_quality", "demo", "memory", "soak"]
+OTHERS = [
+    "seqclu_paper",
+    "seqclu_quality",
+    "process_paper",
+    "process_quality",
+    "archive",
+    "demo",
+    "memory",
+    "shards",
+    "soak",
+]
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ[variable] = "1"  # For seqflock and the peers alike, and before numpy loads.

@@ -4,13 +4,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import duckdb
 import numpy as np
-import pandas
 
 from benchmarks.common import heading, row
-from seqflock.kafka.broker import local_broker
+from seqflock.clustering.processes.model import ProcessModel
+from seqflock.clustering.shapes.model import SeqCluModel
+from seqflock.producers.generators import generate
+from seqflock.settings import Settings
 from tests.support import COMMAND
 
 # A child's peak memory starts at its parent's, so a small process starts the command.
@@ -28,42 +32,74 @@ def measured(*arguments, env=None):
     return map(float, subprocess.check_output(command, env=os.environ | (env or {})).split())
 
 
-def main():
-    heading("Commands, with their start-up", "command", "seconds", "a second", "peak MB")
+def _models_seconds(sequences):
+    """Both models' own time on them, in the order and the batches in which the command feeds them."""
+    settings = Settings.from_flat({"n_clusters": 5})
+    began = time.perf_counter()
+    shapes, processes = SeqCluModel.new(settings.seqclu), ProcessModel.new(settings.process, 5)
+    for start in range(0, len(sequences), 2048):
+        batch = sequences[start : start + 2048]
+        shapes.update_many([str(start + at) for at in range(len(batch))], batch)
+        for key, values in enumerate(batch, start):
+            processes.extend(np.array([key]), np.array([len(values)]), values)
+            processes.end(key)
+    return time.perf_counter() - began
 
-    def show(title, count, unit, *arguments, env=None):
-        seconds, megabytes = measured(*arguments, env=env)
-        row(title, f"{seconds:.1f}", f"{count / seconds:,.0f} {unit}" if count else "", f"{megabytes:.0f}")
 
+def _show(title, count, unit, *arguments, env=None, beside=None):
+    seconds, megabytes = measured(*arguments, env=env)
+    comparison = f"{beside[0]}, {beside[1]:.1f} s: {seconds / beside[1]:.1f}x" if beside else ""
+    row(title, f"{seconds:.1f}", f"{count / seconds:,.0f} {unit}" if count else "", f"{megabytes:.0f}", comparison)
+
+
+def _heading():
+    heading("Commands, with their start-up", "command", "seconds", "a second", "peak MB", "against")
+
+
+def small():
+    _heading()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        small, data, cache = folder / "small.jsonl", folder / "data.jsonl", {"NUMBA_CACHE_DIR": name}
-        measured("generate", "shapes", "--sequences", 300, "--to", small)
-        show("`--help`", 0, "", "--help")
+        path, cache = Path(name, "small.jsonl"), {"NUMBA_CACHE_DIR": name}
+        measured("generate", "shapes", "--sequences", 300, "--to", path)
+        _show("`--help`", 0, "", "--help")
         for start in ("cold", "warm"):
-            show(f"`cluster`, 300 shapes, {start} kernel cache", 0, "", "cluster", small, "-k", 5, env=cache)
+            _show(f"`cluster`, 300 shapes, {start} kernel cache", 0, "", "cluster", path, "-k", 5, env=cache)
+
+
+def shapes():
+    _heading()
+    with tempfile.TemporaryDirectory() as name:
+        path = Path(name, "shapes.jsonl")
         for count in (10_000, 100_000):
-            measured("generate", "shapes", "--sequences", count, "--segment", 200, "--to", data)
-            show(f"`cluster`, {count:,} shapes of about 100", count, "sequences", "cluster", data, "-k", 5)
-        for length in (30_000, 300_000):
-            measured("generate", "ar", "--length", length, "--segment", 20, "--to", data)
-            title, count = f"`cluster --method process`, {length * 50 // 20:,} segments of 20", length * 50 // 20
-            show(title, count, "records", "cluster", data, "-k", 5, "--method", "process")
-        with local_broker() as broker:
-            show("`replay` of those to Kafka", count, "records", "replay", data, "--to", f"kafka://{broker.address}/t")
-        steps = np.arange(5_000_000)
-        table = {
-            "id": steps % 10_000,
-            "t": steps // 10_000,
-            "v": np.random.default_rng(0).normal(size=len(steps)).round(3),
-        }
-        pandas.DataFrame(table).to_csv(folder / "long.csv", index=False)
-        show(
-            "`replay` of a long CSV of 5 million rows to a file",
-            len(steps),
-            "rows",
-            "replay",
-            folder / "long.csv",
-            "--to",
-            data,
-        )
+            measured("generate", "shapes", "--sequences", count, "--segment", 200, "--to", path)
+            sequences = [item.values[:, None] for item in generate("shapes", 5, count, 100)]
+            _models_seconds(sequences[:1000])
+            beside = "The models", _models_seconds(sequences)
+            _show(
+                f"`cluster`, {count:,} shapes of about 100", count, "sequences", "cluster", path, "-k", 5, beside=beside
+            )
+
+
+def tables():
+    """Readings of 1,000 devices, stored device by device so that they must be sorted."""
+    _heading()
+    with tempfile.TemporaryDirectory() as name, duckdb.connect() as database:
+        path = Path(name, "events.csv")
+        for count in (1_000_000, 10_000_000):
+            steps = count // 1000
+            columns = (
+                f"'pump-' || (i // {steps}) AS device, TIMESTAMP '2026-01-05' + to_seconds(i % {steps}) AS ts,"
+                f" round(sin(i % {steps} / (4 + i // {steps} % 3 * 3) + i // {steps}) + random() / 4, 3) AS vibration"
+            )
+            database.sql(f"SELECT {columns} FROM range({count}) AS rows(i)").write_csv(str(path))
+            began = time.perf_counter()
+            database.read_csv(str(path)).order("ts").to_arrow_table()
+            beside = "DuckDB's sort", time.perf_counter() - began
+            title = f"`cluster --window 100`, a CSV of {count:,} events"
+            _show(title, count, "events", "cluster", path, "-k", 3, "--window", 100, beside=beside)
+
+
+def main():
+    small()
+    shapes()
+    tables()

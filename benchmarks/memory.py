@@ -1,56 +1,90 @@
-"""Memory on endless streams, and with many groups."""
+"""The engine's memory on an endless stream, with many devices, and while it writes a snapshot."""
+
+import threading
+import time
 
 import msgspec
 import numpy as np
 import psutil
 
-from benchmarks.common import heading, row
-from benchmarks.jobs import MARKER, running, small_segments
-from seqflock.kafka.broker import local_broker
+from benchmarks.common import at_most, heading, row
+from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.producers.generators import shapes
-from seqflock.settings import Settings
+from seqflock.settings import ReadOptions, Settings
+from seqflock.settings.durations import SECOND
 from seqflock.state import snapshot
-from seqflock.stream.group import Group
-from tests.integration.harness import produce
+from seqflock.state.buckets import Bucket
+from seqflock.stream.columns import Block, Coded, Events
+from seqflock.stream.engine import Setup
+from seqflock.stream.rules import Rules
+
+DEVICES = 100_000
+
+
+def _bucket(**settings):
+    return Bucket(Setup(Rules(Settings.from_flat(settings), in_time_order=True)))
+
+
+def _megabytes():
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def _stored_bytes(bucket):
+    return sum(map(len, snapshot.chunks(bucket.documents())))
 
 
 def endless():
     heading("One group, both methods, shapes of about 50 samples", "sequences", "state, kB", "process, MB")
-    group, rng = Group.new("default", Settings.from_flat({"n_clusters": 5})), np.random.default_rng(0)
-    for start in range(0, 1_000_320, 384):  # Ended sequences leave 384 at a time, so each look is at one phase.
+    bucket, rng, decoder = _bucket(n_clusters=5), np.random.default_rng(0), Decoder(ReadOptions())
+    for start in range(0, 200_064, 384):  # Ended sequences leave 384 at a time, so each look is at one phase.
         records = [
             {"sequence": at, "values": shapes(at % 5, 5, 50, rng).tolist(), "last": True}
             for at in range(start, start + 384)
         ]
-        group.process([("", 0, msgspec.json.encode(record)) for record in records])
-        if start + 384 in (10_368, 100_224, 1_000_320):
-            row(
-                f"{start + 384:,}",
-                f"{len(snapshot.dumps(group)) / 1000:,.0f}",
-                f"{psutil.Process().memory_info().rss / 1e6:.0f}",
-            )
+        bucket.engine.receive(decoder.decode(RawBatch.of(("", 0, msgspec.json.encode(one)) for one in records)))
+        bucket.advance(0)
+        if start + 384 in (20_352, 200_064):
+            row(f"{start + 384:,}", f"{_stored_bytes(bucket) / 1000:,.0f}", f"{_megabytes():.0f}")
 
 
-def many_groups():
-    heading(
-        "The job on 10,000 groups of 4 sequences, --cache-mb 200", "records", "largest Python worker, MB", "JVM, MB"
-    )
-    records = list(small_segments(200_000, 10_000, sequences=4))
-    with (
-        local_broker() as broker,
-        running(broker.address, ["-k", "3", "--method", "process", "--cache-mb", "200"], records[:1]) as run,
-    ):
-        for stop in (100_000, 200_000):
-            produce(run.source, [*records[stop // 2 if stop > 100_000 else 1 : stop], MARKER])
-            run.await_marker()
-            family = psutil.Process(run.process.pid).children(recursive=True)
-            sizes = [
-                max(one.memory_info().rss for one in family if one.name().startswith(name))
-                for name in ("python", "java")
-            ]
-            row(f"{stop:,}", *(f"{size / 1e6:,.0f}" for size in sizes))
+def devices():
+    """Ten steps of all devices come at a time, as a worker's blocks would hold them after `lateness`."""
+    heading(f"{DEVICES:,} devices in one group, windows of 100", "readings each", "µs an event", "process, MB")
+    bucket, rng, names = _bucket(n_clusters=3, window=100), np.random.default_rng(0), [f"d{n}" for n in range(DEVICES)]
+    codes, began, reported = np.tile(np.arange(DEVICES, dtype=np.int32), 10), time.process_time(), 0
+    for step in range(0, 300, 10):
+        steps = np.repeat(np.arange(step, step + 10), DEVICES)
+        values = np.sin(steps / (2 + codes % 3) + codes) + rng.normal(scale=0.1, size=len(codes))
+        one_value = Coded.constant("", len(codes))
+        events = Events(
+            groups=Coded.constant("fleet", len(codes)),
+            names=Coded(names, codes),
+            times=steps * SECOND,
+            values=values[:, None],
+            channels=["value"],
+            places=one_value,
+            positions=steps,
+        )
+        bucket.engine.receive(Block(events=events))
+        bucket.advance(0)
+        if step + 10 in (110, 300):
+            seconds, began = time.process_time() - began, time.process_time()
+            row(step + 10, f"{1e6 * seconds / DEVICES / (step + 10 - reported):.1f}", f"{_megabytes():.0f}")
+            reported = step + 10
+
+    before, peak, done = _megabytes(), [0.0], threading.Event()
+
+    def watch():
+        while not done.wait(0.005):
+            peak[0] = max(peak[0], _megabytes())
+
+    threading.Thread(target=watch).start()
+    size = _stored_bytes(bucket)
+    done.set()
+    added = peak[0] / before - 1
+    print(f"\nIts snapshot of {size / 1e6:,.0f} MB adds {added:.2f} of the process's memory ({at_most(added, 0.25)}).")
 
 
 def main():
     endless()
-    many_groups()
+    devices()

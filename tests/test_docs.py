@@ -11,8 +11,8 @@ import pytest
 from seqflock import settings
 from seqflock.formats.segments import decode
 from seqflock.jobs.options import JobOptions
-from seqflock.stream.rejections import Rejection
 from seqflock.producers.devices import device_events
+from seqflock.stream.rejections import Rejection
 from tests.events import from_file
 from tests.flink import Job
 from tests.pages import PAGES, blocks, run_script
@@ -65,7 +65,10 @@ def test_each_setting_is_listed_with_its_default(section):
 
 def test_each_code_is_listed():
     source = "".join(path.read_text() for path in (ROOT / "seqflock").rglob("*.py"))
-    codes = re.findall(r'(?:Rejection\(|notice\((?:[\w.]*group,)?|return \{)\s*"([a-z]+(?:-[a-z]+)+|late|gap|conflict|channels)"(?:,|: f?")', source)
+    codes = re.findall(
+        r'(?:Rejection\(|notice\((?:[\w.]*group,)?|return \{)\s*"([a-z]+(?:-[a-z]+)+|late|gap|conflict|channels)"(?:,|: f?")',
+        source,
+    )
     listed = re.findall(r"(?m)^\| `([a-z-]+)` \|", (DOCS / "records.md").read_text().split("### rej")[1])
     assert {*codes, "bad-avro", "bad-protobuf"} == set(listed)
 

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -30,6 +31,10 @@ def managed_state(runtime_context: Any) -> tuple[Any, Any]:
     """A snapshot's pages, and the log."""
     pages = runtime_context.get_map_state(MapStateDescriptor("snapshot", Types.INT(), BYTES))
     return pages, runtime_context.get_list_state(ListStateDescriptor("log", BYTES))
+
+
+def cpu_milliseconds() -> int:
+    return round(1000 * time.process_time())
 
 
 class FlinkTimers:
@@ -74,6 +79,7 @@ class ClusterBuckets(KeyedProcessFunction):
         self._metrics = runtime_context.get_metrics_group().add_group("seqflock")
         self._counters: dict[str, Any] = {}
         self._gauges = gauges.Gauges(buckets)
+        self._metrics.gauge("cpu_ms", cpu_milliseconds)
         for name in gauges.NAMES:
             self._metrics.gauge(name, partial(self._gauges.read, name))
 

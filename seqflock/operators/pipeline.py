@@ -1,5 +1,6 @@
 """The operators between raw records and results: decode in batches, key by bucket, cluster."""
 
+import gc
 import time
 from typing import Any
 
@@ -14,7 +15,7 @@ from pyflink.table.udf import udf
 from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.operators import workarounds
 from seqflock.operators.blocks import by_bucket
-from seqflock.operators.function import BLOCKS, BYTES, TO_LEARNER, ClusterBuckets
+from seqflock.operators.function import BLOCKS, BYTES, TO_LEARNER, ClusterBuckets, cpu_milliseconds
 from seqflock.operators.keys import KEYS
 from seqflock.operators.plan import Plan, Stage
 from seqflock.settings import ReadOptions
@@ -60,6 +61,10 @@ class DecodeBatches(ScalarFunction):
         self._spooled = plan.spooled
         self._decoder = Decoder(ReadOptions() if plan.spooled else plan.reading, plan.framing)
         self._sharding = plan.settings.stream.shards, len(plan.stages) > 1
+
+    def open(self, function_context: Any) -> None:
+        gc.set_threshold(200_000, 20, 100)  # A batch is many small objects that form no cycles.
+        function_context.get_metric_group().add_group("seqflock").gauge("cpu_ms", cpu_milliseconds)
 
     def is_deterministic(self) -> bool:
         """Or the planner would call it again for each use of its result."""
