@@ -70,9 +70,12 @@ def _measure(home, servers, folder, shards):
 
 
 def main():
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, local_broker() as broker:
-        with standalone_cluster(Path(name) / "flink") as (home, _):
-            runs = {shards: _measure(home, broker.address, Path(name), shards) for shards in (1, WORKERS)}
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name,
+        local_broker() as broker,
+        standalone_cluster(Path(name) / "flink") as (home, _),
+    ):
+        runs = {shards: _measure(home, broker.address, Path(name), shards) for shards in (1, WORKERS)}
     heading("Events of one group at parallelism 4", "shards", "Python µs an event", "busiest worker", "ARI")
     for shards, (seconds, ari, events) in runs.items():
         row(shards, f"{1e6 * seconds.total() / events:.1f}", f"{max(seconds.values()) / seconds.total():.0%}", ari)

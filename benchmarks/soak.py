@@ -69,6 +69,6 @@ def main():
         results = final_results(committed(sink))
     assert results == final_results(run_locally(stream, n_clusters=3))
     print(
-        f"{len(stream):,} records and {len(FAULTS)} faults {dict(Counter(FAULTS))} in {time.monotonic() - began:.0f} s: "
+        f"{len(stream):,} records and faults {dict(Counter(FAULTS))} in {time.monotonic() - began:.0f} s: "
         f"all {sum(map(len, results.values())):,} final results equal those of an undisturbed run."
     )

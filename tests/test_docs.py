@@ -52,7 +52,14 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize(
     "section",
-    [settings.StreamSettings, settings.SeqCluSettings, settings.ProcessSettings, settings.ReadOptions, JobOptions],
+    [
+        settings.StreamSettings,
+        settings.SeqCluSettings,
+        settings.ProcessSettings,
+        settings.ReadOptions,
+        settings.Framing,
+        JobOptions,
+    ],
 )
 def test_each_setting_is_listed_with_its_default(section):
     text = "".join(page.read_text() for page in PAGES)
@@ -65,10 +72,8 @@ def test_each_setting_is_listed_with_its_default(section):
 
 def test_each_code_is_listed():
     source = "".join(path.read_text() for path in (ROOT / "seqflock").rglob("*.py"))
-    codes = re.findall(
-        r'(?:Rejection\(|notice\((?:[\w.]*group,)?|return \{)\s*"([a-z]+(?:-[a-z]+)+|late|gap|conflict|channels)"(?:,|: f?")',
-        source,
-    )
+    calls, code = r"Rejection\(|notice\((?:[\w.]*group,)?|return \{", r"[a-z]+(?:-[a-z]+)+|late|gap|conflict|channels"
+    codes = re.findall(rf'(?:{calls})\s*"({code})"(?:,|: f?")', source)
     listed = re.findall(r"(?m)^\| `([a-z-]+)` \|", (DOCS / "records.md").read_text().split("### rej")[1])
     assert {*codes, "bad-avro", "bad-protobuf"} == set(listed)
 
