@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from seqflock.clustering.shapes.model import Assignment
+    from seqflock.clustering.shapes.results import Assignment
     from seqflock.distances import distributional_distance, dtw, pairwise_dtw
     from seqflock.estimators.process import ProcessClustering
     from seqflock.estimators.seqclu import SeqClu
@@ -22,7 +22,7 @@ __all__ = [
 
 # Imported on first use, so that the command starts without numba or scikit-learn.
 _HOMES = {
-    "Assignment": "clustering.shapes.model",
+    "Assignment": "clustering.shapes.results",
     "ProcessClustering": "estimators.process",
     "SeqClu": "estimators.seqclu",
     "distributional_distance": "distances",

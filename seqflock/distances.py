@@ -31,7 +31,8 @@ def dtw(x: ArrayLike, y: ArrayLike, band: float | None = None, cost: Cost = "euc
     >>> dtw([1, 2, 3], [1, 1, 2, 5])
     2.0
     """
-    width = 1.0 if band is None else _checked_band(band) or float(band)
+    band = None if band is None else _checked_band(band)
+    width = 1.0 if band is None else band
     # Plain arrays skip the checks, which take longer than a short pair does. The kernel finds their faults.
     if (
         type(x) is type(y) is _ARRAY
@@ -88,9 +89,10 @@ def dtw_matrix(
     band: float | None,
     squared: bool = False,
     threads: int = 1,
+    symbols: bool = False,
 ) -> np.ndarray:
     """`pairwise_dtw` on checked arrays of one dtype."""
-    lanes = Lanes(rows if columns is None else columns)
+    lanes = Lanes(rows if columns is None else columns, symbols)
     lengths = np.array([len(row) for row in rows])
     first_packs = np.zeros(len(rows), np.int64)
     if columns is None:  # Each sequence meets only those after it in the packs.

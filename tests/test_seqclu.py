@@ -80,7 +80,7 @@ def test_levels_count_only_where_they_make_the_groups():
     offsets = SeqClu(3).fit([values + rng.normal(scale=5) for values in sequences])
     assert (offsets.normalize_, accuracy(offsets.labels_, labels)) == ("z", 1)
     levels = SeqClu(3).fit([rng.normal(size=40) + 5 * int(label) for label in labels])
-    assert (levels.normalize_, accuracy(levels.labels_, labels)) == ("none", 1)
+    assert (levels.normalize_, accuracy(levels.labels_, labels)) == ("channel", 1)
 
 
 @pytest.mark.parametrize("per_class", [60, 700])

@@ -1,7 +1,6 @@
 """Keeping cluster numbers meaningful from one clustering to the next."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 
 def matching_numbers(new: np.ndarray, old: np.ndarray, k: int, weights: np.ndarray | float = 1.0) -> np.ndarray:
@@ -16,4 +15,10 @@ def matching_numbers(new: np.ndarray, old: np.ndarray, k: int, weights: np.ndarr
     np.add.at(shared, (new, old), weights)
     ranks = np.arange(k)
     low_numbers_first = 1e-6 / k**3 * np.outer(ranks, ranks)
-    return linear_sum_assignment(shared[:, :k] + low_numbers_first, maximize=True)[1]
+    gains = shared[:, :k] + low_numbers_first
+    favourites = gains.argmax(axis=1)
+    if len(set(favourites.tolist())) == k:  # The usual case needs no solver, which is slow to import.
+        return favourites
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(gains, maximize=True)[1]

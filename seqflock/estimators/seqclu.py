@@ -1,6 +1,6 @@
 """The public SeqClu model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import msgspec
@@ -8,19 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
-from seqflock.clustering.shapes.model import Assignment, SeqCluModel
-from seqflock.clustering.shapes.prototypes import Member
+from seqflock.clustering.shapes.grouping import silhouette
+from seqflock.clustering.shapes.memory import short_sample
+from seqflock.clustering.shapes.model import SeqCluModel
+from seqflock.clustering.shapes.results import Assignment, Explanation
+from seqflock.errors import UserError
 from seqflock.estimators.base import Estimator
 from seqflock.sequences import fill_gaps
 from seqflock.settings import MAX_SHAPE_LENGTH, SeqCluSettings
+
+MOST_SCORED = 1000  # Sequences, as a silhouette compares every pair.
 
 
 class SeqClu(Estimator):
     """Groups whole sequences by shape, one at a time, with SeqClu-PV (te Wierik et al.).
 
-    Each cluster is a few prototypes. A sequence joins the cluster whose prototypes are nearest under DTW, and
-    either votes for one of them or competes to replace one. The first clusters come from a warm-up of 24 k
-    sequences, and are made again when the stream changes. docs/settings.md explains each parameter.
+    Each cluster is a few prototypes. A sequence joins the cluster whose prototypes are nearest, and either votes for
+    one of them or competes to replace one. The distance and the first clusters come from a warm-up, and are made
+    again when the stream changes. docs/shapes.md explains each parameter.
 
     >>> SeqClu(n_clusters=2).fit_predict([[1, 2, 3], [1, 2, 4], [9, 8]])
     array([0, 0, 1])
@@ -49,13 +54,13 @@ class SeqClu(Estimator):
         distance: Literal["auto", "dtw", "fused"] = "auto",
         band: float | None = 0.1,
         cost: Literal["euclidean", "squared"] = "euclidean",
-        normalize: Literal["auto", "z", "none"] = "auto",
+        normalize: Literal["auto", "z", "channel", "none"] = "auto",
         warm_up: int = 0,
         correct_spread: bool = True,
         adapt: bool = True,
         robust: bool = True,
         cluster_names: list[str] | None = None,
-        seeds: Sequence[Sequence[ArrayLike]] | None = None,
+        seeds: Sequence[Sequence[ArrayLike]] | Mapping[str, Sequence[ArrayLike]] | None = None,
         channels_first: bool = False,
         random_state: int | None = 0,
     ) -> None:
@@ -82,41 +87,55 @@ class SeqClu(Estimator):
 
     def update(self, name: str | int, values: ArrayLike) -> list[Assignment]:
         """Take one whole sequence. Returns the assignments that are now final: none during the warm-up."""
-        model = self._model()
-        sequence = _within_limit(fill_gaps(self._sequence(values, model.channels)))
-        self._state = model
-        return model.update(str(name), sequence.copy())
+        model = getattr(self, "_state", None) or self._seeded_model()
+        sequence = _within_limit(fill_gaps(self._sequence(values, model.channels if model else None)))
+        self._state = model or self._new_model()
+        return self._state.update_many([str(name)], [sequence.copy()])
 
     def flush(self) -> list[Assignment]:
         """End the warm-up and empty the buffer. Returns the assignments that were pending."""
         return self._state.flush() if hasattr(self, "_state") else []
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **reading: Any) -> Self:
         """Start afresh, and visit X in an order drawn from `random_state`. `y` is ignored."""
-        return self._learn(self._new_model(), X, shuffle=True)
+        return self._learn(None, X, reading, shuffle=True)
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, **reading: Any) -> Self:
         """Go on with X in its order, and flush. `labels_` is then that of X."""
-        return self._learn(self._model(), X, shuffle=False)
+        return self._learn(getattr(self, "_state", None), X, reading, shuffle=False)
 
-    def assign(self, X: Any) -> list[Assignment]:
+    def assign(self, X: Any, **reading: Any) -> list[Assignment]:
         """`predict` with distances and novelty."""
-        names, sequences = self._queries(X)
-        return [
-            self._state.assignment(Member(names[index] if names else str(index), index, values))
-            for index, values in enumerate(sequences)
-        ]
+        model = self._started()
+        return model.assign(*self._read(X, model.channels, reading))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, **reading: Any) -> np.ndarray:
         """The nearest cluster of each sequence. The model does not change."""
-        return np.array([assignment.cluster for assignment in self.assign(X)])
+        return np.array([assignment.cluster for assignment in self.assign(X, **reading)])
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, **reading: Any) -> np.ndarray:
         """Each sequence's distance to each cluster's centre; infinite for a cluster that is not in use."""
-        _, sequences = self._queries(X)
-        out = np.full((len(sequences), self.n_clusters_), np.inf)
-        out[:, : len(self._state.clusters)] = [self._state.centre_distances(values) for values in sequences]
+        model = self._started()
+        _, sequences = self._read(X, model.channels, reading)
+        out = np.full((len(sequences), model.k or 0), np.inf)
+        out[:, : len(model.clusters)] = model.centre_distances(sequences)
         return out
+
+    def explain(self, X: Any, **reading: Any) -> list[Explanation]:
+        """For each sequence: its cluster, the runner-up, the margin, the nearest prototype and each channel's share."""
+        model = self._started()
+        return [model.explain(values) for values in self._read(X, model.channels, reading)[1]]
+
+    def score(self, X: Any, y: Any = None, **reading: Any) -> float:
+        """The silhouette of `predict(X)` under the model's distance: from -1 to 1, and higher is better.
+
+        `y` is ignored. Of a large X, an even sample of 1,000 sequences is scored.
+        """
+        model = self._started()
+        names, sequences = self._read(X, model.channels, reading)
+        step = -(-len(sequences) // MOST_SCORED)
+        labels = [assignment.cluster for assignment in model.assign(names[::step], sequences[::step])]
+        return silhouette(model.distances_between(sequences[::step]), np.array(labels))
 
     @property
     def n_clusters_(self) -> int:
@@ -124,10 +143,31 @@ class SeqClu(Estimator):
         return self._started().k or 0
 
     @property
+    def found_groups_(self) -> bool:
+        """False if k was to be chosen, and the sequences form one cloud."""
+        return self._started().found_groups
+
+    @property
+    def distance_(self) -> str:
+        """The distance in use: "dtw" or "fused"."""
+        return self._started().distance_name
+
+    @property
     def normalize_(self) -> str:
-        """The normalisation in use: "z" or "none"."""
-        view = self._started().view
-        return "z" if view and view.z else "none"
+        """The normalisation in use: "z", "channel" or "none"."""
+        return self._started().normalization
+
+    @property
+    def cluster_names_(self) -> list[str | None]:
+        """Each cluster's name, or None. Set it to name the clusters of a fitted model."""
+        model = self._started()
+        return [*model.cluster_names, *[None] * (model.k or 0)][: model.k]
+
+    @cluster_names_.setter
+    def cluster_names_(self, names: Sequence[str | None]) -> None:
+        if isinstance(names, str) or len(names) != self.n_clusters_:
+            raise UserError(f"give a list of {self.n_clusters_} names, one for each cluster")
+        self._state.cluster_names = [None if name is None else str(name) for name in names]
 
     @property
     def prototypes_(self) -> list[list[np.ndarray]]:
@@ -162,41 +202,61 @@ class SeqClu(Estimator):
     def _parameters_of(state: SeqCluModel) -> dict[str, Any]:
         return msgspec.structs.asdict(state.settings)
 
-    def _model(self) -> SeqCluModel:
-        return self._state if hasattr(self, "_state") else self._new_model()
-
-    def _new_model(self) -> SeqCluModel:
-        parameters = {name: getattr(self, name) for name in SeqCluSettings.__struct_fields__}
+    def _new_model(self, **overrides: Any) -> SeqCluModel:
+        parameters = {name: getattr(self, name) for name in SeqCluSettings.__struct_fields__} | overrides
         if self.band is None:
             parameters["band"] = 1.0
-        if self.seeds is not None:
-            parameters["seeds"] = [self._whole_sequences(sequences, None)[1] for sequences in self.seeds]
-        return SeqCluModel.new(SeqCluSettings.checked(parameters))
+        if self._symbols and self.normalize != "auto":
+            raise UserError("symbols have no sizes to normalise: leave `normalize` at 'auto'")
+        return SeqCluModel.new(SeqCluSettings.checked(parameters), self._symbols)
 
-    def _learn(self, model: SeqCluModel, X: Any, shuffle: bool) -> Self:
-        names, sequences = self._whole_sequences(X, model.channels)
-        sequences = [_within_limit(values).copy() for values in sequences]
-        first, order = model.arrivals, np.arange(len(sequences))
-        if shuffle and len(sequences) > model.warm_up_size:
+    def _seeded_model(self) -> SeqCluModel | None:
+        """Seeds are read before any other input. Without them, the first input says whether there are symbols."""
+        if self.seeds is None:
+            return None
+        classes, names = self.seeds, self.cluster_names
+        if isinstance(classes, Mapping):
+            names = names or [str(name) for name in classes]
+            classes = list(classes.values())
+        seeds = [self._whole_sequences(sequences, None)[1] for sequences in classes]
+        k = len(seeds) if self.n_clusters == "auto" else self.n_clusters
+        return self._new_model(n_clusters=k, seeds=seeds, cluster_names=names)
+
+    def _learn(self, model: SeqCluModel | None, X: Any, reading: dict[str, Any], shuffle: bool) -> Self:
+        model = model or self._seeded_model()
+        first = model.arrivals if model else 0
+        names, sequences = self._read(X, model.channels if model else None, reading, first)
+        model = model or self._new_model()
+        order = np.arange(len(sequences))
+        if shuffle and len(sequences) > min(model.warm_up_size, model.early_size or model.warm_up_size):
             np.random.default_rng(self.random_state).shuffle(order)
-        assignments = []
-        for index in order.tolist():
-            assignments += model.update(names[index] if names else str(first + index), sequences[index])
+        assignments = model.update_many([names[at] for at in order], [sequences[at].copy() for at in order])
         labels = np.empty(len(sequences), np.int64)
         for assignment in assignments + model.flush():
             if assignment.arrival >= first:
                 labels[order[assignment.arrival - first]] = assignment.cluster
-        self._state, self.labels_ = model, labels
+        self._state = model
+        self.labels_ = labels
         return self
 
     def _started(self) -> SeqCluModel:
+        """The model. In a warm-up that is long enough for a first answer, a copy in which it has ended."""
         self._check_fitted()
-        if self._state.view is None:
+        model = self._state
+        if model.started:
+            return model
+        if model.arrivals < (model.settings.warm_up or short_sample(model.settings, model.k)):
             raise NotFittedError("this SeqClu is still warming up: send more sequences, or call flush")
-        return self._state
+        model = model.warm_up_copy()
+        model.flush()
+        return model
 
-    def _queries(self, X: Any) -> tuple[list[str] | None, list[np.ndarray]]:
-        names, sequences = self._whole_sequences(X, self._started().channels)
+    def _read(
+        self, X: Any, channels: int | None, reading: dict[str, Any], first: int = 0
+    ) -> tuple[list[str], list[np.ndarray]]:
+        """Sequences without names are numbered from `first`."""
+        names, sequences = self._whole_sequences(X, channels, **reading)
+        names = names or [str(first + index) for index in range(len(sequences))]
         return names, [_within_limit(values) for values in sequences]
 
 

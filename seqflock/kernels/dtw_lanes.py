@@ -26,9 +26,13 @@ MOST_UNROLLED = 6  # Up to this many channels, each count gets a kernel of its o
 
 
 class Lanes:
-    """Sequences of one dtype, sorted by length and laid out in packs of (time, channel, lane)."""
+    """Sequences of one dtype, sorted by length and laid out in packs of (time, channel, lane).
 
-    def __init__(self, sequences: Sequence[np.ndarray]) -> None:
+    With `symbols`, values are whole-number codes, and any two different ones cost 1.
+    """
+
+    def __init__(self, sequences: Sequence[np.ndarray], symbols: bool = False) -> None:
+        self._symbols = symbols
         joined = np.concatenate(sequences)
         self.dtype = joined.dtype
         self.channels = joined.shape[1]
@@ -45,7 +49,8 @@ class Lanes:
 
     def fill(self, out: np.ndarray, queries: np.ndarray, tasks: np.ndarray, band: float | None, squared: bool) -> None:
         """Run tasks of (row of `out`, start in `queries`, length, first pack to visit)."""
-        sweep = _sweeper(self.dtype, self.channels if self.channels <= MOST_UNROLLED else 0, squared, band is not None)
+        fixed_channels = self.channels if self.channels <= MOST_UNROLLED else 0
+        sweep = _sweeper(self.dtype, fixed_channels, squared, band is not None, self._symbols)
         sweep(out, queries, tasks, *self._packs, self.order, band or 0.0)
 
 
@@ -86,9 +91,8 @@ def _band_rows(
 ) -> None:
     """For ROWS query rows from `top`, each lane's columns j as |j - centre| < radius."""
     per_column, half = constant(lengths, 0.5 / n), constant(lengths, 0.5)
-    margin = constant(
-        lengths, n - 0.5
-    )  # The half keeps quotients clear of whole numbers, where rounding could tip them.
+    # The half keeps quotients clear of whole numbers, where rounding could tip them.
+    margin = constant(lengths, n - 0.5)
     for row in range(ROWS):
         for lane in range(0, width, VECTOR_BYTES // 8):
             middle = constant(lengths, 2 * max(top + row, 0) + 1) * load(lengths, lane)
@@ -102,6 +106,13 @@ def _band_rows(
 def _in_band(cost: Vector, column: Vector, centres: np.ndarray, radii: np.ndarray, position: int) -> Vector:
     away = absolute(column - load(centres, position))
     return select_less(away, load(radii, position), cost, constant(centres, np.inf))
+
+
+@inlined
+def _at_most_one(cost: Vector, like: np.ndarray) -> Vector:
+    """An infinite cost, which marks a padding row, stays."""
+    one = constant(like, 1)
+    return select_less(cost, constant(like, np.inf), select_less(cost, one, cost, one), cost)
 
 
 @inlined
@@ -141,7 +152,7 @@ def _edge(row: int) -> float:
 
 
 @cache
-def _sweeper(dtype: np.dtype, fixed_channels: int, squared: bool, banded: bool) -> Callable[..., Any]:
+def _sweeper(dtype: np.dtype, fixed_channels: int, squared: bool, banded: bool, symbols: bool) -> Callable[..., Any]:
     width = VECTOR_BYTES // dtype.itemsize
 
     def sweep(
@@ -197,6 +208,9 @@ def _sweeper(dtype: np.dtype, fixed_channels: int, squared: bool, banded: bool) 
                         cost0, cost1, cost2, cost3 = _costs(
                             query, at, packed, to + j * channels * width, channels, width, squared
                         )
+                        if symbols:
+                            cost0, cost1 = _at_most_one(cost0, packed), _at_most_one(cost1, packed)
+                            cost2, cost3 = _at_most_one(cost2, packed), _at_most_one(cost3, packed)
                         if banded:
                             cost0 = _in_band(cost0, column, centres, radii, 0)
                             cost1 = _in_band(cost1, column, centres, radii, width)
@@ -215,4 +229,4 @@ def _sweeper(dtype: np.dtype, fixed_channels: int, squared: bool, banded: bool) 
                     distance = above[lane_lengths[pack, lane] * width + lane]
                     out[tasks[task, 0], order[pack * width + lane]] = distance
 
-    return specialised(sweep, dtype, fixed_channels, squared, banded)
+    return specialised(sweep, dtype, fixed_channels, squared, banded, symbols)

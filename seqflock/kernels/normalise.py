@@ -5,7 +5,6 @@ import numpy as np
 from seqflock.kernels import kernel
 
 ROUNDING_NOISE = 1e-14  # A spread below this share of the mean is what summing a constant leaves.
-LARGEST = 1e15  # Keeps sums of squared differences finite in float32.
 
 
 @kernel
@@ -23,9 +22,10 @@ def z_normalised(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def shifted_and_scaled(values: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarray:
+def shifted_and_scaled(values: np.ndarray, centre: np.ndarray, scales: np.ndarray, limit: float) -> np.ndarray:
     out = np.empty(values.shape, np.float32)
     for step in range(len(values)):
         for channel in range(values.shape[1]):
-            out[step, channel] = min(max((values[step, channel] - centre[channel]) / scale, -LARGEST), LARGEST)
+            scaled = (values[step, channel] - centre[channel]) / scales[channel]
+            out[step, channel] = min(max(scaled, -limit), limit)
     return out

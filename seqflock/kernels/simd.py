@@ -4,6 +4,7 @@ Plain loops vectorise only while LLVM happens to see how; with this type they al
 `load` and `store` take a flat position in a contiguous array, and check no bounds.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 32
+FLOAT32_LANES = VECTOR_BYTES // 4
 
 
 class Vector(types.Type):
@@ -122,6 +124,17 @@ def select_less(_: Any, a: Any, b: Any, if_less: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), if_less, otherwise)
 
     return _lanewise(build, a, b, if_less, otherwise)
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = [builder.extract_element(args[0], ir.IntType(32)(lane)) for lane in range(a.count)]
+        return functools.reduce(builder.fadd, lanes)
+
+    return a.scalar(a), generate
 
 
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:

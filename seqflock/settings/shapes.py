@@ -8,6 +8,7 @@ from seqflock.settings.checked import Checked
 
 MAX_CLUSTERS = 100
 MAX_SHAPE_LENGTH = 20_000  # DTW is quadratic in this.
+BAND = 0.1
 
 Seeds = list[list[list[list[float]]]]  # cluster, sequence, time, channel
 
@@ -33,14 +34,14 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
     ] = "auto"
     band: Annotated[
         float, Meta(ge=0, le=1, description="Warping allowed, as a fraction of the length. 1 is unbanded.")
-    ] = 0.1
+    ] = BAND
     cost: Annotated[Literal["euclidean", "squared"], Meta(description="DTW's point cost.")] = "euclidean"
     normalize: Annotated[
-        Literal["auto", "z", "none"],
-        Meta(description="Z-normalise each sequence's channels, or keep levels and sizes."),
+        Literal["auto", "z", "channel", "none"],
+        Meta(description="Z-normalise each sequence, scale each channel once for all sequences, or keep the units."),
     ] = "auto"
     warm_up: Annotated[
-        int, Meta(ge=0, le=2400, description="Sequences to collect before the first clusters. 0 means 3kp.")
+        int, Meta(ge=0, le=2400, description="Sequences to collect before the first clusters. 0 chooses.")
     ] = 0
     correct_spread: Annotated[
         bool, Meta(description="Compare distances to cluster centres, not the paper's averages.")
@@ -59,3 +60,14 @@ class SeqCluSettings(Checked, kw_only=True, frozen=True):
             raise ValueError(f"seeds hold {len(self.seeds)} classes, but k is {self.n_clusters}")
         if self.cluster_names and len(self.cluster_names) != self.n_clusters:
             raise ValueError(f"there are {len(self.cluster_names)} cluster names, but k is {self.n_clusters}")
+        if self.distance == "fused" and self._tunes_dtw:
+            raise ValueError("band and cost belong to DTW, and the fused distance has neither")
+
+    @property
+    def dtw_only(self) -> bool:
+        """Whether DTW was asked for: by name, or under "auto" by any setting that says how to compare."""
+        return self.distance == "dtw" or (self.distance == "auto" and (self._tunes_dtw or self.normalize != "auto"))
+
+    @property
+    def _tunes_dtw(self) -> bool:
+        return self.band != BAND or self.cost != "euclidean"

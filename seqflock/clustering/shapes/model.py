@@ -1,368 +1,227 @@
 """SeqClu-PV (te Wierik et al.) on a stream: warm up, assign, vote, and cluster again when the stream changes."""
 
 import copy
-from functools import cached_property
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
-from msgspec import Struct
 
-from seqflock.clustering.numbering import matching_numbers
-from seqflock.clustering.shapes.memory import remembered
-from seqflock.clustering.shapes.nearest import Match, Search
-from seqflock.clustering.shapes.novelty import Baseline, baselines
-from seqflock.clustering.shapes.partition import (
-    MOST_AUTO_CLUSTERS,
-    SAME,
-    Partition,
-    best_partition,
-    distance_matrix,
-    without_dormant,
-)
-from seqflock.clustering.shapes.prototypes import Cluster, Member, cluster_around
-from seqflock.clustering.shapes.view import View
-from seqflock.distances import dtw
+from seqflock.clustering.shapes.distance import Point
+from seqflock.clustering.shapes.founding import fit_novelty
+from seqflock.clustering.shapes.grouping import silhouette
+from seqflock.clustering.shapes.learnt import Learnt
+from seqflock.clustering.shapes.memory import DORMANT_AFTER, Memory, full_sample, short_sample
+from seqflock.clustering.shapes.nearest import Match
+from seqflock.clustering.shapes.novelty import FITS_AGAIN, MISFIT, Readings, calibration_size
+from seqflock.clustering.shapes.partition import SAME
+from seqflock.clustering.shapes.prototypes import Member, Placement
+from seqflock.clustering.shapes.regrouping import Regrouped, Regrouping
+from seqflock.clustering.shapes.results import Assignment
+from seqflock.clustering.shapes.sources import Source
+from seqflock.clustering.shapes.structure import has_shapes
+from seqflock.clustering.shapes.voting import Voting
 from seqflock.sequences import fill_gaps
 from seqflock.settings import SeqCluSettings
 
-LARGEST_SAMPLE = 2400  # The eigendecomposition is cubic in this.
-DORMANT_AFTER = 4  # In samples' worth of arrivals.
 
-
-class Assignment(Struct, frozen=True):
-    """The cluster of one whole sequence."""
-
-    sequence: str
-    arrival: int  # How many sequences came before it.
-    cluster: int
-    distance: float  # The average DTW to the cluster's prototypes.
-    novelty: float  # From 0 to 1: how unusual that distance is for the cluster.
-    approximate: bool = False  # Only the representatives were asked.
-    cluster_name: str | None = None
-    fits: bool = True  # False if it is too far from even this, its nearest cluster, to be one of its kind.
-
-
-class Portrait(NamedTuple):
-    """One cluster, for people to read."""
-
-    representative: str  # The name of the most central prototype.
-    prototypes: list[str]
-    votes: list[float]
-    values: np.ndarray  # The representative's.
-
-
-class Explanation(NamedTuple):
-    """Why a sequence is in its cluster."""
-
-    cluster: int
-    runner_up: int | None
-    margin: float  # From 0 to 1: how much nearer the cluster is than the runner-up.
-    nearest_prototype: str
-    channel_shares: list[float]  # Each channel's share of the distance to that prototype.
-
-
-class Candidate(Struct, eq=False):
-    member: Member
-    row: np.ndarray
-
-
-class SeqCluModel(Struct, eq=False, dict=True):
-    """Takes float64 (time, channel) arrays without gaps, and keeps them. Its fields are the stored format."""
-
-    settings: SeqCluSettings
-    k: int | None = None
-    view: View | None = None  # None during the warm-up.
-    clusters: list[Cluster] = []
-    baselines: list[Baseline] = []
-    settled: list[Member] = []  # Each cluster's latest members as of the last clustering.
-    recent: list[Member] = []  # The latest arrivals since, or the warm-up.
-    buffer: list[Candidate] = []
-    arrivals: int = 0
-    clustered_at: int = 0
-    review_at: int | None = None  # The arrival at which to cluster again.
-    revision: int = 0  # Counts the changes of prototypes.
-    cost: float = 0.0  # Definition 7.
-    dtws: int = 0
-    symbols: bool = False
-    overlap: float = 0.0  # The share of a window that its source's next window repeats.
-    cluster_names: list[str | None] = []
-    found_groups: bool = True
-    separation: float = 0.0
-    suits: bool = True
+class SeqCluModel(Learnt):
+    """Takes float64 (time, channel) arrays without gaps, and keeps them."""
 
     @classmethod
     def new(cls, settings: SeqCluSettings, symbols: bool = False, overlap: float = 0.0) -> Self:
+        """`overlap` is the share of a window that the next window of its source repeats."""
         k = None if settings.n_clusters == "auto" else settings.n_clusters
-        model = cls(settings, k, symbols=symbols, overlap=overlap, cluster_names=list(settings.cluster_names or []))
+        memory = Memory(full_sample(settings, k), round(1 / (1 - overlap)) if settings.robust else 1)
+        early_size = short_sample(settings, k) if k and k > 1 and not settings.warm_up else None
+        names: list[str | None] = list(settings.cluster_names or [])
+        model = cls(settings, symbols, k, settings.warm_up or memory.sample_size, early_size, memory, names)
         if settings.seeds:
             model._start_from_seeds([[fill_gaps(np.array(x)) for x in seeds] for seeds in settings.seeds])
         return model
 
-    @property
-    def sample_size(self) -> int:
-        return min(3 * (self.k or MOST_AUTO_CLUSTERS) * max(self.settings.prototypes, 8), LARGEST_SAMPLE)
-
-    @property
-    def warm_up_size(self) -> int:
-        return self.settings.warm_up or self.sample_size
-
-    @property
-    def channels(self) -> int | None:
-        return next((member.values.shape[1] for member in self.settled[:1] + self.recent[:1]), None)
-
-    @property
-    def nbytes(self) -> int:
-        prototypes = [member for cluster in self.clusters for member in cluster.prototypes]
-        return sum(member.values.nbytes + 200 for member in self.settled + self.recent + 3 * prototypes)
-
-    @property
-    def started(self) -> bool:
-        return self.view is not None
-
-    @property
-    def normalization(self) -> str:
-        return "z" if self.view and self.view.z else "none"
-
-    @property
-    def distance_name(self) -> str:
-        return "dtw"
-
-    def update_many(self, names: list[str], sequences: list[np.ndarray]) -> list[Assignment]:
-        """Take whole sequences. Returns the assignments that are now final."""
-        return [one for name, values in zip(names, sequences, strict=True) for one in self.update(name, values)]
-
-    def assign(self, names: list[str], sequences: list[np.ndarray]) -> list[Assignment]:
-        """The nearest cluster of each. `arrival` is the position in the list. Learns nothing."""
-        pairs = enumerate(zip(names, sequences, strict=True))
-        return [self.assignment(Member(name, index, values)) for index, (name, values) in pairs]
-
-    def renumber(self, numbers: list[int]) -> None:
-        """Cluster i becomes cluster numbers[i]."""
-        order = np.argsort(numbers[: len(self.clusters)])
-        self.clusters, self.baselines = [self.clusters[i] for i in order], [self.baselines[i] for i in order]
-        new = order.argsort()
-        for member in {id(m): m for m in self.settled + self.recent + [c.member for c in self.buffer]}.values():
-            member.cluster = int(new[member.cluster])
-        self.__dict__.pop("_search", None)
-        self.revision += 1
-
-    def portraits(self) -> list[Portrait]:
-        return [
-            Portrait(c.medoid.name, [member.name for member in c.prototypes], c.votes.tolist(), c.medoid.values)
-            for c in self.clusters
-        ]
-
-    def distances_between(self, sequences: list[np.ndarray]) -> np.ndarray:
-        """The matrix of the model's distance."""
-        assert self.view
-        return distance_matrix([Member("", 0, values) for values in sequences], self.view, self.settings)
-
-    def explain(self, values: np.ndarray) -> Explanation:
-        assert self.view
-        centres = self.centre_distances(values)
-        best, *others = centres.argsort(kind="stable").tolist()
-        margin = 1 - centres[best] / centres[others[0]] if others and centres[others[0]] else 0.0
-        row = self._search.completed(self.view.prepare(values), best, np.empty(0))
-        nearest = self.clusters[best].prototypes[row.argmin()]
-        first, second = self.view.prepare(values), self.view.prepare(nearest.values)
-        parts = np.array([dtw(x, y, self.settings.band) for x, y in zip(first.T, second.T, strict=True)]) + 1e-30
-        shares = (parts / parts.sum()).tolist()
-        return Explanation(best, others[0] if others else None, float(margin), nearest.name, shares)
-
-    def update(self, name: str, values: np.ndarray) -> list[Assignment]:
-        """Take one whole sequence. Returns the assignments that are now final."""
-        member = Member(name, self.arrivals, values)
-        self.arrivals += 1
-        self.recent.append(member)
-        if self.view is None:
-            return self._end_warm_up() if len(self.recent) >= self.warm_up_size else []
-        del self.recent[: -self.sample_size // 3]
-
-        query = self.view.prepare(values)
-        match = self._match(query)
-        member.cluster = match.cluster
-        if self._must_cluster_again(match, query):
-            final = self._judge_buffer()
-            self._cluster_again()
-            return final + self._account([self.assignment(member)])
-        return self._learn(member, match)
+    def update_many(self, names: Sequence[str], sequences: Sequence[np.ndarray]) -> list[Assignment]:
+        """Take whole sequences. Returns the assignments that are now final, however the stream is cut into calls."""
+        final: list[Assignment] = []
+        at = 0
+        while at < len(sequences):
+            voting = self.voting
+            if voting is None:
+                final += self._warm_up(names[at], sequences[at])
+                at += 1
+                continue
+            for point in self._points(sequences[at:]):
+                final += self._learn(names[at], sequences[at], point)
+                at += 1
+                if self.voting is not voting:  # A new clustering has outdated the points.
+                    break
+        return self._account(final)
 
     def flush(self) -> list[Assignment]:
         """End the warm-up and empty the buffer now. Returns the assignments that were pending."""
-        return self._end_warm_up() if self.view is None and self.recent else self._judge_buffer()
+        if self.voting:
+            return self._account([self._describe(placement) for placement in self.voting.judge_buffer()])
+        return self._account(self._start(self._regrouping().first(self.memory.recent))) if self.memory.recent else []
 
     def pending(self) -> list[Assignment]:
         """The best guess for each sequence that waits. Changes nothing."""
-        if self.view is None:
-            return copy.deepcopy(self).flush()
-        return [self.assignment(candidate.member) for candidate in self.buffer]
+        if self.voting:
+            return [self._describe(self._placed(one.member, one.point)) for one in self.voting.buffer]
+        return self.warm_up_copy().flush()
 
-    def centre_distances(self, values: np.ndarray) -> np.ndarray:
-        """The distance to each cluster by which the nearest is chosen."""
-        assert self.view
-        remoteness = self._search.remoteness(self._search.cluster_distances(self.view.prepare(values)))
-        exponent = 1.0 if self.settings.cost == "squared" else 0.5
-        return np.maximum(remoteness, 0) ** exponent * self.view.unit(self.settings.cost)
+    def warm_up_copy(self) -> Self:
+        """A copy of a model in its warm-up, which can be flushed. It shares the sequences' values."""
+        memory = replace(self.memory, recent=[replace(member) for member in self.memory.recent])
+        return replace(self, memory=memory, sources=self.sources.copy(), counters=copy.copy(self.counters))
 
-    def assignment(self, member: Member) -> Assignment:
-        """The member's assignment to its cluster, or to the nearest if it has none. Changes nothing."""
-        assert self.view
-        distances = self._search.cluster_distances(self.view.prepare(member.values))
-        cluster = int(self._search.remoteness(distances).argmin()) if member.cluster < 0 else member.cluster
-        return self._describe(member, cluster, float(distances[cluster]))
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Cluster i becomes cluster numbers[i]. Names stay with the numbers."""
+        if not (self.voting and self.novelty):
+            return
+        order = np.argsort(numbers[: len(self.clusters)]).tolist()
+        self.voting = replace(self.voting, clusters=[self.clusters[old] for old in order])
+        self.novelty = self.novelty.reordered(order)
+        for member in {*self.memory.settled, *self.memory.recent, *(one.member for one in self.voting.buffer)}:
+            member.cluster = order.index(member.cluster)
+        self.counters.revision += 1
 
-    def _describe(self, member: Member, cluster: int, distance: float, approximate: bool = False) -> Assignment:
-        assert self.view
-        reported, novelty = (distance * self.view.unit(self.settings.cost), self.baselines[cluster].novelty(distance))
-        name = self.cluster_names[cluster] if cluster < len(self.cluster_names) else None
-        fits = self.baselines[cluster].score(distance) < 4
-        return Assignment(member.name, member.arrival, cluster, reported, novelty, approximate, name, fits)
+    def _warm_up(self, name: str, values: np.ndarray) -> list[Assignment]:
+        sample = self.memory.recent
+        sample.append(self._arrive(name, values)[0])
+        if len(sample) >= self.warm_up_size:
+            return self._start(self._regrouping().first(sample))
+        if len(sample) == self.early_size and self.memory.spacing <= 2:
+            regrouped = self._regrouping().first(sample)
+            if regrouped.is_unmistakable:
+                self.memory.sample_size = len(sample)
+                return self._start(regrouped)
+        return []
+
+    def _learn(self, name: str, values: np.ndarray, point: Point) -> list[Assignment]:
+        assert self.voting and self.novelty and self.k
+        # 1. Find its cluster, and whether it fits there.
+        member, source = self._arrive(name, values)
+        match = self.voting.match(point)
+        member.cluster = match.cluster
+        placement = Placement(member, point, match.cluster, match.distance, match.approximate)
+        readings = self.novelty.readings(placement)
+        fits = self._judge(source, self.novelty.strangeness(readings, match.cluster))
+
+        # 2. A stray teaches nothing, nor does a window that mostly repeats one that was learnt from.
+        if self.sources.is_stray(source, self.k) or (source.windows - 1) % self.memory.spacing:
+            return [self._describe(placement, readings, fits)]
+        self.memory.add(member)
+
+        # 3. If the stream has changed, start again from what is remembered.
+        if self._must_cluster_again(match, point, readings):
+            final = [self._describe(placement) for placement in self.voting.judge_buffer()]
+            self._cluster_again()
+            return [*final, self._describe(self._placed(member))]
+        self._calibrate_if_due()
+
+        # 4. Otherwise it votes or competes.
+        return [
+            self._describe(one, readings, fits) if one is placement else self._describe(one)
+            for one in self.voting.learn(placement, match)
+        ]
+
+    def _arrive(self, name: str, values: np.ndarray) -> tuple[Member, Source]:
+        member = Member(name, self.arrivals, values)
+        self.arrivals += 1
+        if not self.settings.robust:
+            return member, Source(windows=1)
+        source = self.sources.arrive(name, member.arrival)
+        self.sources.forget(member.arrival - self.memory.lifetime, DORMANT_AFTER * self.memory.sample_size)
+        return member, source
+
+    def _judge(self, source: Source, strangeness: float) -> bool:
+        """Whether a source's latest sequence fits."""
+        fits = strangeness < (FITS_AGAIN if source.is_misfit else MISFIT)
+        if self.settings.robust:
+            self.sources.judge(source, not fits)
+        return fits
 
     def _account(self, assignments: list[Assignment]) -> list[Assignment]:
         for assignment in assignments:
             self.cost += assignment.distance
         return assignments
 
-    @cached_property
-    def _search(self) -> Search:
-        assert self.view
-        return Search(self.clusters, self.view, self.settings)
-
-    # Sections 4 and 5 of the paper.
-
-    def _match(self, query: np.ndarray) -> Match:
-        match = self._search.approximately(query) if self.settings.approximate else self._search.exactly(query)
-        self.dtws += match.dtws
-        return match
-
-    def _learn(self, member: Member, match: Match) -> list[Assignment]:
-        cluster = self.clusters[match.cluster]
-        has_room = len(cluster.prototypes) < self.settings.prototypes
-        if self.settings.voting and not (match.is_candidate or has_room):
-            cluster.votes[match.row.argmin()] += 1
-        elif self.settings.buffer:
-            self.buffer.append(Candidate(member, match.row))
-            return self._judge_buffer() if len(self.buffer) >= self.settings.buffer else []
-        else:
-            self._judge(match.cluster, [Candidate(member, match.row)])
-        return self._account([self._describe(member, match.cluster, match.distance, match.approximate)])
-
-    def _judge(self, number: int, candidates: list[Candidate]) -> None:
-        assert self.view
-        cluster, members = self.clusters[number], [candidate.member for candidate in candidates]
-        count = len(cluster.prototypes)
-        rows = np.zeros((len(members), count + len(members)))
-        for row, candidate in zip(rows, candidates, strict=True):
-            known = candidate.row
-            if len(known) < count:
-                known = self._search.completed(self.view.prepare(candidate.member.values), number, known)
-                self.dtws += count - len(candidate.row)
-            row[:count] = known
-        if len(members) > 1:
-            rows[:, count:] = distance_matrix(members, self.view, self.settings)
-            self.dtws += len(members) * (len(members) - 1) // 2
-        judged = cluster.after_judging(members, rows, self.settings)
-        if judged is not cluster:
-            self.clusters[number] = judged
-            self._search.replace(number, judged)
-            self.revision += 1
-
-    def _judge_buffer(self) -> list[Assignment]:
-        waiting, self.buffer = self.buffer, []
-        for number in sorted({candidate.member.cluster for candidate in waiting}):
-            self._judge(number, [candidate for candidate in waiting if candidate.member.cluster == number])
-        return self._account([self._after_judging(candidate.member) for candidate in waiting])
-
-    def _after_judging(self, member: Member) -> Assignment:
-        """A candidate that became a prototype stays in its cluster. The others go to the nearest now."""
-        assert self.view
-        cluster = self.clusters[member.cluster]
-        if member in cluster.prototypes:
-            distances = cluster.distances[cluster.prototypes.index(member)]
-            return self._describe(member, member.cluster, float(distances.mean()))
-        match = self._match(self.view.prepare(member.values))
-        return self._describe(member, match.cluster, match.distance, match.approximate)
-
     # The start, and starting again.
 
-    def _end_warm_up(self) -> list[Assignment]:
-        sample = self.recent
-        partition = self._partition(sample)
-        self.k = partition.k
-        distances = self._adopt(sample, partition.spectrum.labels(self.k), partition.view, partition.distances)
-        return self._account([self._describe(m, m.cluster, float(d)) for m, d in zip(sample, distances, strict=True)])
+    def _regrouping(self) -> Regrouping:
+        # After a while users rely on the distances' unit, so its kind stays.
+        k = self.k if self.found_groups or self.settings.dtw_only else None
+        is_settled = len(self.clusters) == k and self.arrivals > self.memory.lifetime
+        like = self.voting.distance if self.voting and is_settled else None
+        return Regrouping(self.settings, self.symbols, k, like, self.counters)
+
+    def _start(self, regrouped: Regrouped) -> list[Assignment]:
+        sample = self.memory.recent
+        placement_of = {one.member: one for one in self._adopt(regrouped)}
+        assert self.novelty
+        final = []
+        for member in sample:
+            placement = placement_of.get(member) or self._placed(member)
+            readings = self.novelty.readings(placement)
+            source = self.sources.by_name.get(member.name, Source())
+            fits = self._judge(source, self.novelty.strangeness(readings, placement.cluster))
+            final.append(self._describe(placement, readings, fits))
+        return final
 
     def _start_from_seeds(self, seeds: list[list[np.ndarray]]) -> None:
         """The paper's start: the first p sequences of each class are its prototypes."""
         labels = np.repeat(np.arange(len(seeds)), [len(sequences) for sequences in seeds])
         flat = [values for sequences in seeds for values in sequences]
         sample = [Member(f"seed-{index}", index - len(flat), values) for index, values in enumerate(flat)]
-        partition = self._partition(sample)
-        self._adopt(sample, labels, partition.view, partition.distances, in_given_order=True)
+        self._adopt(self._regrouping().of_seeds(sample, labels))
 
-    def _must_cluster_again(self, match: Match, query: np.ndarray) -> bool:
-        if len(self.clusters) != self.k and match.row.min() > SAME * query.size:
+    def _must_cluster_again(self, match: Match, point: Point, readings: Readings) -> bool:
+        assert self.novelty
+        if len(self.clusters) != self.k and match.row.min() > SAME * point.coordinates.size:
             return True  # The first sequences were too alike to use every cluster, and this one differs.
         if not self.settings.adapt or self.settings.seeds:
             return False
-        alarm = self.baselines[match.cluster].observe(match.distance)
-        if alarm and self.arrivals - self.clustered_at >= self.sample_size // 8:
+        alarm = self.novelty.observe(readings, match.cluster)
+        is_credible = self.novelty.is_calibrated or self.memory.spacing == 1
+        if alarm and is_credible and self.memory.heeds_alarms(self.arrivals):
             return True
-        return self.review_at is not None and self.arrivals >= self.review_at
+        return self.memory.is_review_due(self.arrivals)
 
     def _cluster_again(self) -> None:
-        assert self.k
-        was_review = self.review_at is not None and self.arrivals >= self.review_at
-        sample = self.settled + self.recent
-        old = np.array([member.cluster for member in sample])
-        partition = self._partition(sample)
-
-        latest = np.zeros(self.k, np.int64)
-        np.maximum.at(latest, old, [member.arrival for member in sample])
-        live = self.arrivals - latest[old] < DORMANT_AFTER * self.sample_size
-        labels = without_dormant(partition, live)
-        if labels is None:
-            labels, live = partition.spectrum.labels(self.k), np.ones(len(sample), bool)
-        # The settled members say what a number meant; recent ones may have been misplaced.
-        weights = np.repeat([1.0, 0.1], [len(self.settled), len(self.recent)])[live]
-        numbers = matching_numbers(labels, old[live], self.k, weights)
-        labels = np.unique(numbers[labels], return_inverse=True)[1]
-        sample = [member for member, is_live in zip(sample, live, strict=True) if is_live]
-        self._adopt(sample, labels, partition.view, partition.distances[np.ix_(live, live)])
+        was_review = self.memory.is_review_due(self.arrivals)
+        self._adopt(self._regrouping().again(self.memory, self.arrivals))
         if not was_review:  # An alarm rings early in a change, so look again once more of it has come.
-            self.review_at = self.arrivals + self.sample_size // 3
+            self.memory.review_soon(self.arrivals)
 
-    def _adopt(
-        self, sample: list[Member], labels: np.ndarray, view: View, matrix: np.ndarray, in_given_order: bool = False
-    ) -> np.ndarray:
-        """Rebuild the clusters from a labelled sample. Returns each member's distance to its own."""
-        self.clusters, distances = [], np.zeros(len(sample))
-        per_cluster = self.sample_size // (labels.max() + 1)
-        ages = self.arrivals - np.array([member.arrival for member in sample])
-        capacity = min(2 * self.sample_size, LARGEST_SAMPLE)
-        keep = remembered(labels, ages > DORMANT_AFTER * self.sample_size, per_cluster, capacity)
-        for number in range(labels.max() + 1):
-            inside = np.flatnonzero(labels == number)
-            latest = inside if in_given_order else inside[-2 * per_cluster :]
-            among = matrix[np.ix_(latest, latest)]
-            ranking = np.arange(len(latest)) if in_given_order else among.sum(axis=1).argsort(kind="stable")
-            chosen = ranking[: self.settings.prototypes]
-            self.clusters.append(cluster_around([sample[index] for index in latest], among, chosen))
-            others = len(chosen) - np.isin(inside, latest[chosen])  # A prototype is not its own neighbour.
-            distances[inside] = matrix[np.ix_(inside, latest[chosen])].sum(axis=1) / np.maximum(others, 1)
-        for member, label in zip(sample, labels.tolist(), strict=True):
+    def _adopt(self, regrouped: Regrouped) -> list[Placement]:
+        """Rebuild the clusters. Returns the places of all members but strays."""
+        grouped = regrouped.grouped
+        if regrouped.k != self.k:
+            self.k = regrouped.k
+            self.memory.sample_size = full_sample(self.settings, self.k)
+        for member in self.memory.recent:
+            member.cluster = -1  # A stray stays so.
+        for member, label in zip(grouped.members, grouped.labels.tolist(), strict=True):
             member.cluster = label
-        self.view, self.baselines = view, baselines(distances[keep], labels[keep], len(self.clusters))
-        self.settled, self.recent = [member for member, kept in zip(sample, keep, strict=True) if kept], []
-        self.clustered_at, self.revision = self.arrivals, self.revision + 1
-        # A start from few sequences is repeated as they double, until the sample is full.
-        self.review_at = 2 * self.arrivals if 2 * self.arrivals <= self.sample_size else None
-        self.__dict__.pop("_search", None)
-        return distances
+        clusters, placements = grouped.found(latest=2 * (self.memory.sample_size // grouped.k))
+        self.voting = Voting(self.settings, grouped.distance, clusters, self.counters)
+        kept = self.memory.settle(grouped.members, grouped.labels, self.arrivals)
+        self.novelty = grouped.novelty(placements, kept)
+        self.novelty.is_calibrated &= len(self.memory.settled) >= calibration_size(grouped.k)
+        if regrouped.found_groups is not None:
+            self.found_groups = regrouped.found_groups
+        self.separation = silhouette(grouped.matrix, grouped.labels)
+        self.suits = has_shapes([member.values for member in grouped.members], self.symbols)
+        self.counters.revision += 1
+        return placements
 
-    def _partition(self, sample: list[Member]) -> Partition:
-        normalize = self.settings.normalize
-        if self.view and len(self.clusters) == self.k and self.arrivals > DORMANT_AFTER * self.sample_size:
-            normalize = "z" if self.view.z else "none"  # By now users rely on the distances' unit.
-        self.dtws += len(sample) * (len(sample) - 1) // 2 * (2 if normalize == "auto" else 1)
-        return best_partition(sample, self.k, self.settings, normalize)
+    def _calibrate_if_due(self) -> None:
+        """A model that started from few sequences, and never clusters again, must still learn what is usual."""
+        assert self.voting and self.novelty
+        never_again = self.settings.seeds or not self.settings.adapt
+        if self.novelty.is_calibrated or not (never_again and self.settings.robust):
+            return
+        members = self.memory.recent
+        if len(members) >= calibration_size(len(self.clusters)):
+            placements = [self._placed(member) for member in members]
+            self.novelty = fit_novelty(placements, len(self.clusters), self.voting.distance, self.settings)

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqflock.clustering.shapes.partition import effective_band
-from seqflock.clustering.shapes.prototypes import Cluster
-from seqflock.clustering.shapes.view import View
-from seqflock.kernels.dtw_lanes import Lanes
+from seqflock.clustering.shapes.distance import Distance, Point
+from seqflock.clustering.shapes.prototypes import Cluster, remoteness
 from seqflock.settings import SeqCluSettings
 
 
@@ -18,7 +16,7 @@ class Match(NamedTuple):
     row: np.ndarray  # To the cluster's prototypes; to its representatives only, if approximate.
     is_candidate: bool
     approximate: bool
-    dtws: int
+    distances_computed: int
 
 
 def is_ambiguous(first: float, others: np.ndarray, first_error: float, errors: np.ndarray) -> np.ndarray:
@@ -26,60 +24,62 @@ def is_ambiguous(first: float, others: np.ndarray, first_error: float, errors: n
     return np.abs(first - others) <= np.maximum(first_error, errors)
 
 
+class Panel:
+    """Some points of each cluster, measured against in one call."""
+
+    def __init__(self, distance: Distance, points: list[list[Point]]) -> None:
+        self._ruler = distance.ruler([point for some in points for point in some])
+        self.sizes = np.array([len(some) for some in points])
+        self.starts = self.sizes.cumsum() - self.sizes
+
+    def measure(self, query: Point) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to each point, and its mean over each cluster."""
+        distances = self._ruler(query)
+        return distances, np.add.reduceat(distances, self.starts) / self.sizes
+
+
 class Search:
-    """The prototypes of all clusters, packed for the DTW kernel."""
+    """Over one set of prototypes, whose `points` it is given. When they change, a new Search takes its place."""
 
-    def __init__(self, clusters: list[Cluster], view: View, settings: SeqCluSettings) -> None:
-        self._view, self._settings = view, settings
-        self._band, self._squared = effective_band(settings), settings.cost == "squared"
-        self._clusters = list(clusters)
-        self._spreads = np.array([self._spread(cluster) for cluster in clusters])
-        self._prepared = [[view.prepare(member.values) for member in c.prototypes] for c in clusters]
+    def __init__(
+        self, clusters: list[Cluster], points: list[list[Point]], distance: Distance, settings: SeqCluSettings
+    ) -> None:
+        self.clusters = clusters
+        self.points = points
+        self.distance = distance
+        self._settings = settings
+        self._spreads = settings.correct_spread * np.array([cluster.mean_distance for cluster in clusters])
 
-    def replace(self, number: int, cluster: Cluster) -> None:
-        known = dict(zip(map(id, self._clusters[number].prototypes), self._prepared[number], strict=True))
-        self._prepared[number] = [
-            known[id(member)] if id(member) in known else self._view.prepare(member.values)
-            for member in cluster.prototypes
-        ]
-        self._clusters[number], self._spreads[number] = cluster, self._spread(cluster)
-        for stale in ("_all", "_representatives", "_approximation"):
-            self.__dict__.pop(stale, None)
-
-    def cluster_distances(self, query: np.ndarray) -> np.ndarray:
+    def cluster_distances(self, query: Point) -> np.ndarray:
         """Definition 3: the average distance to each cluster's prototypes."""
-        return self._measure(query, *self._all)[1]
+        return self._prototypes.measure(query)[1]
+
+    def centre_distances(self, query: Point) -> np.ndarray:
+        """The distances by which the nearest cluster is chosen."""
+        squares = np.maximum(self.remoteness(self.cluster_distances(query)), 0)
+        return squares if self.distance.squared else np.sqrt(squares)
 
     def remoteness(self, means: np.ndarray) -> np.ndarray:
-        """What the nearest cluster has least of: the squared distance to its centre, were the space Euclidean.
+        return remoteness(means, self._spreads, self.distance.squared)
 
-        By the average alone, a tight cluster is nearer to a loose one's members than their own is.
-        """
-        return (means if self._squared else means * means) - self._spreads
-
-    def _spread(self, cluster: Cluster) -> float:
-        return self._settings.correct_spread * cluster.mean_distance ** (1 if self._squared else 2) / 2
-
-    def _distances(self, query: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
-        return Lanes(others).distances(query, self._band, self._squared) if others else np.empty(0)
-
-    def completed(self, query: np.ndarray, number: int, row: np.ndarray) -> np.ndarray:
+    def completed(self, query: Point, number: int, row: np.ndarray) -> np.ndarray:
         """The distances to all of a cluster's prototypes, given the first few."""
-        return np.append(row, self._distances(query, self._prepared[number][len(row) :]))
+        rest = self.points[number][len(row) :]
+        return np.append(row, self.distance.ruler(rest)(query) if rest else [])
 
-    def exactly(self, query: np.ndarray) -> Match:
-        lanes, starts, sizes = self._all
-        distances, means = self._measure(query, lanes, starts, sizes)
+    def exactly(self, query: Point) -> Match:
+        panel = self._prototypes
+        distances, means = panel.measure(query)
         best = int(self.remoteness(means).argmin())
-        row, distance = distances[starts[best] : starts[best] + sizes[best]], float(means[best])
-        return Match(best, distance, row, distance < self._clusters[best].mean_distance, False, len(distances))
+        row = distances[panel.starts[best] : panel.starts[best] + panel.sizes[best]]
+        distance = float(means[best])
+        return Match(best, distance, row, distance < self.clusters[best].mean_distance, False, len(distances))
 
-    def approximately(self, query: np.ndarray) -> Match:
+    def approximately(self, query: Point) -> Match:
         """Definitions 8, 13 and 14: the other prototypes are asked only where the representatives leave doubt."""
-        _, starts, _ = self._representatives
         errors, accurate_enough = self._approximation
-        distances, means = self._measure(query, *self._representatives)
-        rows = np.split(distances, starts[1:])
+        distances, means = self._representatives.measure(query)
+        rows = np.split(distances, self._representatives.starts[1:])
         best = int(means.argmin())
         doubtful = is_ambiguous(means[best], means, errors[best], errors)
         doubtful[self.remoteness(means).argmin()] = True
@@ -90,32 +90,21 @@ class Search:
                 rows[number] = self.completed(query, number, rows[number])
                 means[number] = rows[number].mean()
             best = int(rivals[self.remoteness(means)[rivals].argmin()])
-        limit = self._clusters[best].mean_distance + (errors[best] if approximate else 0)
+        limit = self.clusters[best].mean_distance + (errors[best] if approximate else 0)
         distance = float(means[best])
         return Match(best, distance, rows[best], bool(distance < limit), approximate, sum(map(len, rows)))
 
-    def _measure(
-        self, query: np.ndarray, lanes: Lanes, starts: np.ndarray, sizes: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        distances = lanes.distances(query, self._band, self._squared)
-        return distances, np.add.reduceat(distances, starts) / sizes
-
-    def _packed(self, per_cluster: int | None) -> tuple[Lanes, np.ndarray, np.ndarray]:
-        chosen = [prepared[:per_cluster] for prepared in self._prepared]
-        sizes = np.array([len(prepared) for prepared in chosen])
-        return Lanes([values for prepared in chosen for values in prepared]), sizes.cumsum() - sizes, sizes
+    @cached_property
+    def _prototypes(self) -> Panel:
+        return Panel(self.distance, self.points)
 
     @cached_property
-    def _all(self) -> tuple[Lanes, np.ndarray, np.ndarray]:
-        return self._packed(None)
-
-    @cached_property
-    def _representatives(self) -> tuple[Lanes, np.ndarray, np.ndarray]:
-        return self._packed(self._settings.representatives)
+    def _representatives(self) -> Panel:
+        return Panel(self.distance, [some[: self._settings.representatives] for some in self.points])
 
     @cached_property
     def _approximation(self) -> tuple[np.ndarray, np.ndarray]:
         count = self._settings.representatives
-        errors = np.array([cluster.approximation_error(count) for cluster in self._clusters])
-        means = np.array([cluster.mean_representativeness(count) for cluster in self._clusters])
+        errors = np.array([cluster.approximation_error(count) for cluster in self.clusters])
+        means = np.array([cluster.mean_representativeness(count) for cluster in self.clusters])
         return errors, means >= self._settings.min_representativeness

@@ -1,21 +1,33 @@
 """One SeqClu-PV cluster: its prototypes, their votes, and the paper's definitions over them."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from msgspec import Struct
 
+from seqflock.clustering.shapes.distance import Point
 from seqflock.settings import SeqCluSettings
 
 
-class Member(Struct, eq=False):
+@dataclass(eq=False, slots=True)
+class Member:
     """A whole sequence that the model holds on to."""
 
     name: str
     arrival: int
     values: np.ndarray
     cluster: int = -1  # Where it was last placed.
+
+
+class Placement(NamedTuple):
+    """A member in a cluster."""
+
+    member: Member
+    point: Point
+    cluster: int
+    distance: float  # The average to the cluster's prototypes.
+    approximate: bool = False
 
 
 def representativeness(distances: np.ndarray) -> np.ndarray:
@@ -40,7 +52,8 @@ def inherited_votes(distances_to_heirs: np.ndarray, votes: float) -> np.ndarray:
     return votes * fractions / fractions.sum() if len(fractions) > 1 else np.array([votes])
 
 
-class Cluster(Struct, eq=False, dict=True):
+@dataclass(eq=False)
+class Cluster:
     """Votes change in place. A change of prototypes makes a new Cluster, so no statistic goes stale."""
 
     prototypes: list[Member]  # The representatives come first: Definition 5.
@@ -73,9 +86,12 @@ class Cluster(Struct, eq=False, dict=True):
 
         `rows` holds each candidate's distances to the prototypes and then to the candidates.
         """
-        count, pool = len(self.prototypes), self.prototypes + candidates
+        count = len(self.prototypes)
+        pool = self.prototypes + candidates
         distances = np.empty((len(pool), len(pool)))
-        distances[:count, :count], distances[count:], distances[:, count:] = self.distances, rows, rows.T
+        distances[:count, :count] = self.distances
+        distances[count:] = rows
+        distances[:, count:] = rows.T
         votes = np.append(self.votes, np.zeros(len(candidates)))
         if settings.voting:
             merit = prototype_values(distances, votes, settings.ratio)
@@ -96,3 +112,28 @@ def cluster_around(members: list[Member], distances: np.ndarray, chosen: np.ndar
     votes = np.bincount(distances[np.ix_(voters, chosen)].argmin(axis=1), minlength=len(chosen))
     among = distances[np.ix_(chosen, chosen)].astype(np.float64)
     return Cluster([members[index] for index in chosen], among, votes.astype(np.float64))
+
+
+def most_central(distances: np.ndarray, count: int) -> np.ndarray:
+    return distances.sum(axis=1).argsort(kind="stable")[:count]
+
+
+def remoteness(means: np.ndarray, spreads: np.ndarray, squared: bool) -> np.ndarray:
+    """What the nearest cluster has least of: the squared distance to its centre, were the space Euclidean.
+
+    `means` are mean distances to each cluster's prototypes, and `spreads` the mean distances among them. By the
+    means alone, a tight cluster is nearer to a loose one's members than their own is.
+    """
+    return means - spreads / 2 if squared else means * means - spreads**2 / 2
+
+
+def nearest_clusters(matrix: np.ndarray, labels: np.ndarray, settings: SeqCluSettings, squared: bool) -> np.ndarray:
+    """Where a grouped sample's members would go if they arrived again. Prototypes stay where they are."""
+    groups = [np.flatnonzero(labels == number) for number in range(labels.max() + 1)]
+    chosen = [inside[most_central(matrix[np.ix_(inside, inside)], settings.prototypes)] for inside in groups]
+    means = np.column_stack([matrix[:, some].mean(axis=1) for some in chosen])
+    spreads = np.array([matrix[np.ix_(some, some)].sum() / max(len(some) * (len(some) - 1), 1) for some in chosen])
+    nearest = remoteness(means, settings.correct_spread * spreads, squared).argmin(axis=1)
+    for number, some in enumerate(chosen):
+        nearest[some] = number
+    return nearest

@@ -4,20 +4,16 @@ Zelnik-Manor and Perona, 2004. Each point's affinities fall off at the distance 
 tight and loose clusters count alike.
 """
 
-import warnings
-
 import numpy as np
 import scipy.linalg
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.cluster.vq import kmeans2
-from scipy.spatial.distance import squareform
 
-NEIGHBOURS = 7
+from seqflock.clustering.shapes.grouping import FEWEST_PER_CLUSTER, NEIGHBOURS, by_first_appearance, linked, lloyd
 
 
 class Spectrum:
     def __init__(self, distances: np.ndarray, same: float, most_clusters: int) -> None:
         """Points within `same` of each other count as one, so that copies are never split."""
+        self.same = same
         originals = (distances <= same).argmax(axis=1)
         kept, self._copy_of = np.unique(originals, return_inverse=True)
         self._distances = distances[np.ix_(kept, kept)].astype(np.float64)
@@ -49,19 +45,15 @@ class Spectrum:
 
     def labels(self, k: int) -> np.ndarray:
         """At most k clusters, numbered in order of first appearance."""
-        if self.distinct <= k:
-            found = np.arange(self.distinct)
-        elif self.distinct < 4 * k:  # Too few points for neighbourhoods to mean anything.
-            found = fcluster(linkage(squareform(self._distances, checks=False), "average"), k, "maxclust")
+        if self.distinct < FEWEST_PER_CLUSTER * k:
+            found = linked(self._distances, k)
         else:
             found = _round_to_clusters(self._vectors[:, :k])
-        _, firsts, compact = np.unique(found[self._copy_of], return_index=True, return_inverse=True)
-        return firsts.argsort().argsort()[compact]
+        return by_first_appearance(found[self._copy_of])
 
 
 def _round_to_clusters(vectors: np.ndarray) -> np.ndarray:
     """K-means on the unit rows, from the rows that a pivoted QR finds most independent: no random start."""
     pivots = scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
     points = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
-    with warnings.catch_warnings(action="ignore"):  # An emptied cluster only means that fewer are used.
-        return kmeans2(points, points[pivots], iter=30, minit="matrix")[1]
+    return lloyd(points, points[pivots])[0]
