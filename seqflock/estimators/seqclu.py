@@ -213,6 +213,7 @@ class SeqClu(Estimator):
     def _seeded_model(self) -> SeqCluModel | None:
         """Seeds are read before any other input. Without them, the first input says whether there are symbols."""
         if self.seeds is None:
+            self._new_model()  # A bad setting is reported before the input is read.
             return None
         classes, names = self.seeds, self.cluster_names
         if isinstance(classes, Mapping):
