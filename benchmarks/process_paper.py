@@ -17,6 +17,7 @@ VARIANTS = {
     "Algorithm 2": {"exact": True, "algorithm": "paper"},
     "seqflock's default": {},
 }
+MOTION_VARIANTS = VARIANTS | {"joint counts": {"counting": "joint"}}
 MOTIONS = {
     "walk_vs_run_35": "entropy 0",
     "run09_vs_jog35": "accuracy 1.00",
@@ -65,11 +66,11 @@ def entropy(labels, classes):
 
 
 def motions():
-    heading("Motion capture: accuracy (entropy), mean of 30 orders", "task", "coordinates", "paper", *VARIANTS)
+    heading("Motion capture: accuracy (entropy), mean of 30 orders", "task", "coordinates", "paper", *MOTION_VARIANTS)
     for task, published in MOTIONS.items():
         for suffix, coordinates in (("_rootrel", "hip-relative"), ("", "world")):
             items, cells = list(read_sequences(shared_file(f"data/mocap/{task}{suffix}.jsonl"))), []
-            for options in VARIANTS.values():
+            for options in MOTION_VARIANTS.values():
                 scores = []
                 for seed in range(30):
                     turn = [items[at] for at in np.random.default_rng(seed).permutation(len(items))]

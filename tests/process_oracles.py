@@ -146,6 +146,8 @@ def separation(points, weights, labels, noise):
         masses.append(weights[members].sum())
     squared = (leads[0][0] + leads[1][0]) / 2
     observations = (labels < 2).sum() - 1
-    variance = ((leads[0][1] + leads[1][1]) / (4 * squared) + noise) / observations
+    pooled = ((leads[0][1] + leads[1][1]) / (4 * squared) + noise) / observations
+    evenly = np.mean([(leads[own][1] / (4 * squared) + pooled) / (labels == own).sum() for own in (0, 1)])
+    variance = max(pooled, evenly)
     variance += strength * (1 / masses[0] + 1 / masses[1]) / 2
     return np.sqrt(max(squared, 0) / variance) / (3.6 + 3 / np.sqrt(observations))

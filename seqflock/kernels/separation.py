@@ -82,10 +82,12 @@ def separations(gram: np.ndarray, weights: np.ndarray, labels: np.ndarray, noise
             squared = (leads[one, other] / masses[one] + leads[other, one] / masses[other]) / 2
             result[one, other] = 0.0
             if squared > 0 and sizes.sum() > k:
-                varied = squares[one, other] - leads[one, other] ** 2 / masses[one]
-                varied += squares[other, one] - leads[other, one] ** 2 / masses[other]
+                first = max(squares[one, other] - leads[one, other] ** 2 / masses[one], 0.0) / (4 * squared)
+                second = max(squares[other, one] - leads[other, one] ** 2 / masses[other], 0.0) / (4 * squared)
                 freedom = sizes[one] + sizes[other] - 2
-                along = (max(varied, 0.0) / (4 * squared) + noise) / (freedom + 1)
+                pooled = (first + second + noise) / (freedom + 1)
+                # The wider of two estimates, or a large and tight cluster would make any neighbour look far away.
+                along = max(pooled, ((first + pooled) / sizes[one] + (second + pooled) / sizes[other]) / 2)
                 along += strength * (1 / masses[one] + 1 / masses[other]) / 2
                 result[one, other] = np.sqrt(squared / along) / (UNBROKEN + LUCK / np.sqrt(freedom + 1))
             result[other, one] = result[one, other]

@@ -13,6 +13,7 @@ FINALISTS = 3
 NEARLY = 1.1  # The credit of a choice that was not picked from among many.
 SUPPORT = 0.5  # The power by which credit grows with the views that agree.
 ROUNDS_OF_STRAYS = 4
+FEW = 8  # Members of a cluster.
 
 
 @kernel
@@ -82,14 +83,14 @@ def stray_clusters(labels: np.ndarray) -> np.ndarray:
 
 @inlined
 def _realness(separation: float, credit: float) -> float:
-    """From 0 to 1.2, and 1 at the edge of real. No credit lifts a split that chance often gives above a half."""
+    """From 0 to 1.5, and 1 at the edge of real. No credit lifts a split that chance often gives above a half."""
     width = credit * separation
-    return min(1.2 - 0.2 / width if width > 1 else width**6, max(2.5 * separation - 1.5, 0.5))
+    return min(1.5 - 0.5 / width if width > 1 else width**6, max(2.5 * separation - 1.5, 0.5))
 
 
 @kernel
 def _merit(apart: np.ndarray, labels: np.ndarray, credit: float) -> float:
-    """About the number of real splits. One that cuts off a small cluster counts less, down to a half."""
+    """About the number of real splits. One that cuts off a small cluster counts less."""
     sizes, strays = cluster_sizes(labels), stray_clusters(labels)
     # The splits are the edges of a minimum spanning tree, by Prim's algorithm.
     joined = np.zeros(len(apart), np.bool_)
@@ -100,18 +101,18 @@ def _merit(apart: np.ndarray, labels: np.ndarray, credit: float) -> float:
         for cluster in range(len(apart)):
             reach[cluster] = np.inf if joined[cluster] else min(reach[cluster], apart[latest, cluster])
         latest = reach.argmin()
-        worth = 0.5 if strays[latest] else min(0.5 + sizes[latest] * len(sizes) / sizes.sum(), 1.0)
+        worth = 0.45 if strays[latest] else min(0.5 + sizes[latest] * len(sizes) / sizes.sum(), 1.0)
         merit += worth * _realness(reach[latest], credit)
     return merit
 
 
 @kernel
 def _without_strays(
-    gram: np.ndarray, weights: np.ndarray, k: int, noise: float, attempts: int
+    gram: np.ndarray, all_weights: np.ndarray, k: int, noise: float, attempts: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Labels, and their clusters' separations. Strays lose their clusters if the rest then splits better."""
     best, best_apart, most = np.empty(0, np.int64), np.empty((0, 0)), -1.0
-    weights = weights.copy()
+    weights = all_weights.copy()
     for _ in range(ROUNDS_OF_STRAYS):
         labels = best_labels(gram, weights, k, attempts)
         apart = separations(gram, weights, labels, noise)
@@ -126,6 +127,12 @@ def _without_strays(
             remaining += weights[point] > 0
         if not strays.any() or remaining < 2 * k:
             break
+    if best_apart.min() < 1 and len(weights) > FEW * k:
+        # In a crowd, cutting noise in two can save more squares than a lone process does. Algorithm 1 finds that one.
+        labels = best_labels(gram, all_weights, k, np.int64(1))
+        apart = separations(gram, all_weights, labels, noise)
+        if _merit(apart, labels, NEARLY) > most:
+            return labels, apart
     return best, best_apart
 
 

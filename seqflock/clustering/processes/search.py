@@ -10,6 +10,7 @@ from seqflock.kernels.view_search import find_clusters, stray_clusters
 MOST_AUTO_CLUSTERS = 20
 ALWAYS_TRIED = 12
 PATIENCE = 3  # Beyond those, the numbers of clusters that are tried after the last good one.
+ENOUGH = 1.1  # A little more separation than is real, since many numbers get their chance.
 CLEAR = 1.5  # A separation that is enough in any case.
 SETTLED_LENGTH = 1024
 
@@ -38,7 +39,7 @@ def search(
     for count in range(2, min(len(weights) // 2, MOST_AUTO_CLUSTERS) + 1):
         found = search(grams, priors, weights, noise, count, attempts)
         # After clear clusters, more of them must be clear too.
-        bar = min(max(best.separation / 2, 1.0), CLEAR)
+        bar = min(max(best.separation / 2, ENOUGH), CLEAR)
         if found.separation > bar and found.labels.max() == count - 1 and not stray_clusters(found.labels).any():
             best, best_k = found, count
         elif count >= max(best_k + PATIENCE, ALWAYS_TRIED):
