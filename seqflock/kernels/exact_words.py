@@ -11,7 +11,8 @@ DEEPEST_LEVEL = 60  # Deeper levels weigh less than a float64 can show.
 def _refine(classes: np.ndarray, codes: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, int]:
     """Number the distinct pairs of (classes[i], codes[i]) from 0. `table` is scratch for the hashing."""
     table[:] = -1
-    refined, count = np.empty(len(codes), np.int64), 0
+    refined = np.empty(len(codes), np.int64)
+    count = 0
     mask = np.uint64(len(table) - 1)
     for i in range(len(codes)):
         mixed = (np.uint64(codes[i]) ^ (np.uint64(codes[i]) >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
@@ -19,7 +20,8 @@ def _refine(classes: np.ndarray, codes: np.ndarray, table: np.ndarray) -> tuple[
         while table[slot] >= 0 and (classes[table[slot]] != classes[i] or codes[table[slot]] != codes[i]):
             slot = (slot + np.uint64(1)) & mask
         if table[slot] < 0:
-            table[slot], refined[i] = i, count
+            table[slot] = i
+            refined[i] = count
             count += 1
         else:
             refined[i] = refined[table[slot]]
@@ -29,8 +31,10 @@ def _refine(classes: np.ndarray, codes: np.ndarray, table: np.ndarray) -> tuple[
 @inlined
 def _cells(values: np.ndarray, level: int, table: np.ndarray) -> tuple[np.ndarray, int]:
     """Number the cubes of side 2^-level that the samples fall in. Level 0 numbers the values themselves."""
-    cells, count = np.zeros(len(values), np.int64), 1
-    corners, per_unit = np.empty(len(values)), 2.0**level
+    cells = np.zeros(len(values), np.int64)
+    count = 1
+    corners = np.empty(len(values))
+    per_unit = 2.0**level
     for channel in range(values.shape[1]):
         for i in range(len(values)):
             value = values[i, channel]
@@ -67,11 +71,13 @@ def exact_distance(x: np.ndarray, y: np.ndarray, max_word: int, max_level: int) 
     values = np.concatenate((x, y))
     table = np.empty(1 << int(np.log2(len(values)) + 2), np.int64)
     _, distinct_values = _cells(values, 0, table)
-    total, level_sum, cells_before = 0.0, 0.0, 0
+    total = level_sum = 0.0
+    cells_before = 0
     for level in range(1, max_level + 1):
         cells, count = _cells(values, level, table)
         if count != cells_before:  # Levels nest, so an equal count is an equal partition.
-            level_sum, cells_before = _sum_over_words(cells, len(x), max_word, table), count
+            level_sum = _sum_over_words(cells, len(x), max_word, table)
+            cells_before = count
         total += 0.5**level * level_sum
         if count == distinct_values or level == max_level:
             return total + 0.5**level * level_sum

@@ -23,5 +23,6 @@ def swap_medoids(costs: np.ndarray, start: np.ndarray) -> np.ndarray:
                 for member in range(len(without)):
                     totals[row] += min(costs[row, member], without[member])
             if totals.min() < totals[medoids[position]] * (1 - 1e-6):
-                medoids[position], moved = totals.argmin(), True
+                medoids[position] = totals.argmin()
+                moved = True
     return medoids

@@ -100,14 +100,16 @@ def count_words(
     A scale of 0 marks a channel of symbols. Returns how many segments came before the first that holds an
     unknown symbol. `tails` are rings: sample t lies at t modulo their width.
     """
-    width, fade_every = tails.shape[1], half_life // FADE_STEPS
+    width = tails.shape[1]
+    fade_every = half_life // FADE_STEPS
     unit = 2**29 // half_life  # Fading keeps a table's sum under 1.6 half-lives of units, within int32.
     positions = np.empty((len(scale), _CHUNK + LONGEST_WORD), np.int32)
     scratch = np.empty((2, _CHUNK + LONGEST_WORD), np.uint32)
     context = np.empty((LONGEST_WORD, len(scale)))
     start = 0
     for segment in range(len(slots)):
-        slot, stop = slots[segment], start + sizes[segment]
+        slot = slots[segment]
+        stop = start + sizes[segment]
         for channel in range(len(scale)):
             if scale[channel] == 0:
                 for step in range(start, stop):
@@ -128,7 +130,8 @@ def count_words(
                 for channel in range(len(scale)):
                     tails[slot, at, channel] = values[step, channel]
                 at = at + 1 if at + 1 < width else 0
-            start, lengths[slot] = start + new, length + new
+            start += new
+            lengths[slot] += new
             if lengths[slot] % fade_every == 0:
                 for table in range(counts.shape[1]):
                     for cell in range(CELLS):

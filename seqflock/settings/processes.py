@@ -17,7 +17,7 @@ class ProcessSettings(Checked, kw_only=True, frozen=True):
     ] = "refined"
     counting: Annotated[
         Literal["auto", "joint"],
-        Meta(description="Auto learns what sets the sequences apart. Joint counts all channels' words on one grid."),
+        Meta(description="Auto learns what sets the sequences apart. Joint is the paper's distance, bounded."),
     ] = "auto"
     half_life: Annotated[
         int,

@@ -78,7 +78,8 @@ class JointMethod:
         """Count the segments, in one kernel call for as many as need no other attention."""
         store = self.store = self.store or self._new_store(values[: sizes[0]])
         slots: list[int] = []
-        first = start = stop = 0  # The first segment that waits, and the samples of those that do.
+        first = 0  # The first segment that waits to be counted.
+        start = stop = 0  # The samples of those that wait.
         for at, (key, size) in enumerate(zip(keys.tolist(), sizes.tolist(), strict=True)):
             self.samples += size
             if key in self._slots and self.samples < self.anchor_at_samples:

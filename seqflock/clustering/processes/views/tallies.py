@@ -10,6 +10,7 @@ from seqflock.kernels.block_words import PARTNERS, SYMBOL_CELLS, WIDTH, tally_nu
 from seqflock.kernels.ragged import append_segments, number_by_appearance
 
 BLOCK = 256  # In samples.
+FULL_INBOX = 2**22  # In bytes of values. A large group's inbox may also grow to an eighth of its samples.
 NO_INTEGERS = np.zeros(0, np.int64)
 NO_TALLIES = np.zeros((0, 0))
 
@@ -60,6 +61,8 @@ class Tallies:
         self._inbox[0].extend(keys.astype(np.int64, copy=False).tobytes())
         self._inbox[1].extend(sizes.astype(np.int64, copy=False).tobytes())
         self._inbox[2].extend(values.astype(np.float64, copy=False).tobytes())
+        if len(self._inbox[2]) > FULL_INBOX and len(self._inbox[2]) > self.values.nbytes // 8:
+            self.sort_inbox()
 
     def sort_inbox(self) -> None:
         """Move the waiting segments to their sequences. When this is done changes no result."""

@@ -82,7 +82,7 @@ class Units(NamedTuple):
     """Word frequencies are compared by the chi-square distance, and levels in multiples of the usual spread."""
 
     means: np.ndarray  # By column: the group's word frequencies.
-    levels: np.ndarray  # For each channel: the middle level, the range of levels, the usual spread. None for symbols.
+    levels: np.ndarray  # What `fit_levels` gives. No rows for symbols.
 
     @classmethod
     def fitted(cls, tallies: np.ndarray, channels: int, as_symbols: bool) -> Self:
