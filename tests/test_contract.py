@@ -6,6 +6,8 @@ import pickle
 import msgspec
 import numpy as np
 import pandas
+import polars
+import pyarrow
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -15,7 +17,6 @@ from sklearn.preprocessing import FunctionTransformer
 from seqflock import ProcessClustering, SeqClu
 from seqflock.scores import accuracy
 from seqflock.settings import ProcessSettings, SeqCluSettings
-from seqflock.state import snapshot
 from tests.support import data_set
 
 
@@ -58,20 +59,20 @@ def test_units_do_not_matter(model, data):
 
 def test_prediction_changes_nothing(model, data):
     model.fit(data[0]).predict(data[0][:1])
-    before = snapshot.pack(model._state)
+    before = pickle.dumps(model)
     model.predict([values * 100 for values in data[0]])
-    assert snapshot.pack(model._state) == before
+    assert pickle.dumps(model) == before
 
 
 def test_input_is_neither_changed_nor_kept(model, data):
     X = [values.copy() for values in data[0]]
     for name, values in enumerate(X):
         model.update(name, values)
-    before = snapshot.pack(model._state)
+    before = pickle.dumps(model)
     np.testing.assert_array_equal(np.concatenate(X), np.concatenate(data[0]))
     for values in X:
         values[:] = 0
-    assert snapshot.pack(model._state) == before
+    assert pickle.dumps(model) == before
 
 
 def test_partial_fit_goes_on(model, data):
@@ -104,6 +105,102 @@ def test_every_form_of_collection_gives_the_same_result(model, stacked):
         np.testing.assert_array_equal(model.fit(X).transform(X), expected)
     aeon_order = stacked.transpose(0, 2, 1)
     np.testing.assert_array_equal(model.set_params(channels_first=True).fit_transform(aeon_order), expected)
+
+
+@pytest.fixture
+def table(stacked):
+    cases, steps, _ = stacked.shape
+    table = pandas.DataFrame(stacked.reshape(-1, 2), columns=["x", "y"])
+    table.insert(0, "unit", np.repeat(np.arange(cases), steps))
+    table.insert(1, "time", np.tile(pandas.date_range("2027-01-04", periods=steps, freq="min"), cases))
+    return table
+
+
+def test_every_librarys_tables_give_the_same_result(model, stacked, table):
+    expected = model.fit(stacked).transform(stacked)
+    frames = [frame.drop(columns="unit") for _, frame in table.groupby("unit")]
+    nested = pandas.DataFrame({name: [frame[name] for frame in frames] for name in "xy"})
+    indexed = table.assign(time=table.groupby("unit").cumcount()).set_index(["unit", "time"])
+    for X in (
+        frames,
+        [frame.set_index("time")[::-1] for frame in frames],
+        list(map(polars.from_pandas, frames)),
+        nested,
+        indexed.rename_axis(["instances", "timepoints"]),
+        indexed.rename_axis([None, None]),
+    ):
+        np.testing.assert_array_equal(model.fit(X).transform(X), expected)
+    categories = table.astype({"unit": str}).astype({"unit": "category"})
+    for X in (
+        table,
+        categories,
+        polars.from_pandas(categories),
+        polars.from_pandas(table).lazy(),
+        pyarrow.table(table),
+    ):
+        np.testing.assert_array_equal(model.fit_transform(X, id_column="unit"), expected)
+
+
+def test_errors_name_keywords(model, table):
+    with pytest.raises(ValueError, match="`id_column='unit'`"):
+        model.fit(table)
+    with pytest.raises(ValueError, match=r"one sequence.*`layout='columns'`"):
+        model.fit(table[table.unit == 0].drop(columns="unit"))
+    with pytest.raises(ValueError, match="`id_column` does not apply to arrays"):
+        model.fit([[1, 2], [3, 4]], id_column="unit")
+
+
+def test_channels_are_matched_by_name(model, table):
+    expected = model.fit(table, id_column="unit").transform(table, id_column="unit")
+    swapped = table[["y", "time", "x", "unit"]].assign(spare=table.x * table.y)
+    np.testing.assert_array_equal(model.transform(swapped, id_column="unit"), expected)
+    with pytest.raises(ValueError, match="channel 'y' is absent"):
+        model.predict(table.rename(columns={"y": "z"}), id_column="unit")
+    assert model.fit(table.rename(columns={"y": "z"}), id_column="unit")._channel_names == ["x", "z"]
+
+
+def test_a_frame_is_a_segment_whose_channels_are_not_doubted(model):
+    stroke = pandas.DataFrame({"time": range(20), "x": np.arange(20.0), "y": np.cos(range(20))})
+    for name in "abc":
+        model.update(name, stroke)
+    assert model.partial_fit([stroke[["y", "x"]]])._channel_names == ["x", "y"]
+
+
+def test_results_come_as_a_table_with_names_and_times(model, table):
+    results = model.fit(table, id_column="unit").predict_table(table, id_column="unit")
+    assert results.cluster.tolist() == model.predict(table, id_column="unit").tolist()
+    assert results.sequence.tolist() == table.unit.unique().astype(str).tolist()
+    assert results.end[0] == table.time.max().tz_localize("UTC")
+    for convert in (polars.from_pandas, pyarrow.table):
+        assert model.predict_table(convert(table), id_column="unit").to_pandas().equals(results)
+
+
+@pytest.mark.parametrize("X", [np.ones((12, 1, 60)), [np.ones((3, 100))] * 4, [np.ones((3, 8)), np.ones((3, 9))]])
+def test_aeons_order_of_axes_is_noticed(model, X):
+    with pytest.raises(ValueError, match="channels_first"):
+        model.fit(X)
+
+
+def test_masked_readings_and_codes_are_missing(model, stacked):
+    hidden = np.random.default_rng(0).random(stacked.shape) < 0.05
+    expected = model.fit_transform(np.where(hidden, np.nan, stacked))
+    coded = np.where(hidden, -9999, stacked)
+    np.testing.assert_array_equal(model.fit_transform(np.ma.masked_array(coded, hidden)), expected)
+    np.testing.assert_array_equal(model.fit_transform(coded, missing=-9999), expected)
+
+
+def test_symbols_are_learnt_only_by_calls_that_learn_and_succeed(model):
+    X = [list(word) for word in ("abab", "cdcd", "efef") * 3]
+    expected = model.fit_predict(X).tolist()
+    assert accuracy(expected, [0, 1, 2] * 3) == 1
+    model.predict([["a", "new", None]])
+    for bad in ([["g", "h"], []], [["g"], [1.5]]):
+        with pytest.raises(ValueError, match=r"empty|numbers"):
+            model.partial_fit(bad)
+    assert model._vocabulary.symbols == list("abcdef")
+    assert model.fit_predict([pandas.Series(word, dtype="string").str.upper() for word in X]).tolist() == expected
+    assert model._vocabulary.symbols == list("ABCDEF")
+    assert not model.fit([[1, 2], [3, 4], [5, 6]])._symbols
 
 
 def test_a_wide_data_frame_has_a_sequence_in_each_row(model, stacked):
@@ -160,19 +257,20 @@ def test_predict_before_any_data_says_so(model):
         ([[None, None]], "missing"),
         ([[1, np.inf]], "finite"),
         ([["a"]], "numbers"),
+        ([["a", 1]], "either numbers or strings"),
         ([np.ones((4, 3))], "3 channels, but the others have 1"),
         ([1, 2, 3], "shape"),
         ("abc", "list of sequences"),
     ],
 )
 def test_bad_input_is_refused_and_harms_nothing(model, data, X, message):
-    before = snapshot.pack(model.fit(data[0])._state)
+    before = pickle.dumps(model.fit(data[0]))
     with pytest.raises(ValueError, match=message):
         model.partial_fit(X)
-    assert snapshot.pack(model._state) == before
+    assert pickle.dumps(model) == before
 
 
 @pytest.mark.parametrize("k", [0, 2.5, "many", 101, None])
 def test_a_bad_number_of_clusters_is_refused_by_name(model, k):
     with pytest.raises(ValueError, match="n_clusters"):
-        model.set_params(n_clusters=k).fit([[1, 2]])
+        model.set_params(n_clusters=k).fit([[1, 2], [3, 4]])
