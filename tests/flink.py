@@ -190,3 +190,13 @@ class ShardedJob(Job):
             job.sent.clear()
             job.results.clear()
         self.output += self.later["assign"].take()
+
+
+def feed(job, records, size=20):
+    """A batch of records each second."""
+    for at in range(0, len(records), size):
+        for record in records[at : at + size]:
+            job.send(record)
+        job.read()
+        job.wait(1)
+    return job

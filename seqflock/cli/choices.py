@@ -29,12 +29,9 @@ class Choices(NamedTuple):
         """`model` holds the settings of a model file, which the choices may add to but not contradict."""
         values = _with_seeds(self.given)
         groups = {name: _with_seeds(own) for name, own in self.groups.items()}
+        chosen, values = values, {"n_clusters": default_k} | (model or {}) | values
         if model:
-            _check_agreement(values, model)
-            for name, own in groups.items():
-                _check_agreement(own, model | model["groups"].get(name, {}))
-            groups = {name: model["groups"].get(name, {}) | groups.get(name, {}) for name in model["groups"] | groups}
-        values = {"n_clusters": default_k} | (model or {}) | values
+            groups = _groups_with_models(chosen, groups, model, values)
         if values["n_clusters"] is None:
             raise UserError("say how many clusters there are with -k N, or let the data decide with -k auto")
         if any("output_format" in own for own in groups.values()):
@@ -55,19 +52,42 @@ class Choices(NamedTuple):
     def _refuse_unused(self, settings: Settings) -> None:
         methods = {one.stream.method for one in (settings, *settings.groups.values())}
         for method, section in (("process", SeqCluSettings), ("seqclu", ProcessSettings)):
-            unused = self.typed & set(section.__struct_fields__) - {"n_clusters"}
+            unused = self.typed & set(section.__struct_fields__) - {"n_clusters", "cluster_names"}
             if methods == {method} and unused:
                 raise UserError(f"`{min(unused)}` does not apply to --method {method}")
         if methods == {"process"} and "window" in self.typed:
             logger.warning("--window has no effect with --method process, which clusters whole sequences")
 
 
-def _check_agreement(values: dict[str, Any], model: dict[str, Any]) -> None:
+def _groups_with_models(
+    values: dict[str, Any], groups: dict[str, dict[str, Any]], model: dict[str, Any], common: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """What differs from `common` for each group: its model's settings, and the choices that hold for it."""
+    made_with = {name: model | own for name, own in model["groups"].items()}
+    if not made_with:  # The file's one model is every group's.
+        _check_agreement(values, model, "`model`")
+        made_with = dict.fromkeys(groups, model)
+    merged = dict(groups)
+    for name, made in made_with.items():
+        chosen = values | groups.get(name, {})
+        _check_agreement(chosen, made, f"the model of the group {name!r}")
+        merged[name] = {key: value for key, value in (made | chosen).items() if common.get(key) != value}
+    return {name: own for name, own in merged.items() if own}
+
+
+def _check_agreement(values: dict[str, Any], model: dict[str, Any], which: str) -> None:
+    free = set(CHANGEABLE)
+    if model["method"] in ("auto", "both"):
+        free.add("method")
+    if not model.get("window"):  # A model of whole sequences can assign windows too.
+        free |= {"window", "stride"}
+    if not (isinstance(model.get("window"), str) or model.get("resample")):
+        free.add("timezone")
     for name, value in values.items():
-        may_differ = name in CHANGEABLE or (name == "method" and model["method"] in ("auto", "both"))
-        if name in model and value != model[name] and not may_differ:
-            made = "other seeds" if name == "seeds" else f"{model[name]}, not {value}"
-            raise UserError(f"`model` was made with `{name}` {made}: leave that out, or train a model with it")
+        if name in model and value != model[name] and name not in free:
+            made = "other seeds" if name == "seeds" else f"`{name}` {model[name]}, not {value}"
+            way = "refit it" if name == "n_clusters" else "train a model with it"
+            raise UserError(f"{which} was made with {made}: leave that out, or {way}")
 
 
 def _with_seeds(values: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +103,7 @@ def _with_seeds(values: dict[str, Any]) -> dict[str, Any]:
         raise UserError(f"{path}: every seed needs a label")
     try:
         for item, sequence in zip(items, as_collection([item.values for item in items]), strict=True):
-            classes.setdefault(item.label, []).append(fill_gaps(sequence))
+            classes.setdefault(item.label, []).append(fill_gaps(sequence).tolist())
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
     named = {"n_clusters": len(classes), "cluster_names": list(map(str, classes))}

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from seqflock.cli.commands import clustering, demo, jobs, sending, viewing
+from seqflock.cli.commands import clustering, demo, jobs, models, sending, viewing
 from seqflock.errors import UserError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in (demo, clustering, jobs, sending, viewing):
+for module in (demo, clustering, jobs, models, sending, viewing):
     for name, command in module.COMMANDS.items():
         app.command(name)(command)
 

@@ -164,6 +164,7 @@ class Tally:
             _add_portraits(clusters, record)
         elif "representatives" in record:
             clusters.representatives = dict(enumerate(record["representatives"]))
+            clusters.names |= dict(enumerate(record.get("cluster_names", ())))
         elif name := record.get("cluster_name"):
             clusters.names[record["cluster"]] = name
         if "coverage" in record:

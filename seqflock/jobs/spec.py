@@ -43,6 +43,11 @@ class JobSpec:
     framing: Framing = field(default_factory=Framing)
     model: "FileStart | None" = None  # What `options.read_model()` gave. The settings include the model's.
 
+    def __post_init__(self) -> None:
+        stream = self.settings.stream
+        if self.model and self.reading.timezone == "UTC" and stream.timed_settings:  # Its windows bring their zone.
+            self.reading = msgspec.structs.replace(self.reading, timezone=stream.timezone)
+
     @property
     def inputs(self) -> list[Place]:
         return [self.source] if isinstance(self.source, Topic | Path) else list(self.source)

@@ -158,15 +158,23 @@ def open_as_stored(data: bytes, log: list[bytes], learner: Callable[[str, Rules,
 
 def under_setup(bucket: Bucket, setup: Setup) -> tuple[Bucket, list[Result]]:
     """A copy that goes on under other settings or another model file, and what the earlier models still owed."""
-    earlier = bucket.engine.setup
+    # 1. Refuse what cannot go on.
+    earlier, start = bucket.engine.setup, setup.start
     check_fit(list(bucket.engine.groups.values()), earlier, setup)
-    header, *groups = bucket.documents()
-    # Frozen groups are restored with the models that they had, and only then take up the new ones.
-    bucket = Bucket.restored(header, groups, replace(setup, start=earlier.start))  # type: ignore[arg-type]
-    bucket.use(setup)
+
+    # 2. Models that are to be replaced give their last results, under their own settings and names.
     results: list[Result] = []
     for group in bucket.engine.groups.values():
-        results += group.start_from(setup.start) if setup.start else []
+        results += group.make_way_for(start) if start else []
+
+    # 3. The groups are restored with the models that they had, and then take up the new ones.
+    header, *groups = bucket.documents()
+    bucket = Bucket.restored(header, groups, replace(setup, start=earlier.start))  # type: ignore[arg-type]
+    bucket.use(setup)
+    for group in bucket.engine.groups.values():
+        if start and start.digest != group.clusterer.model_digest:
+            bucket.engine.unreported[group.name] = None
+        results += group.start_from(start) if start else []
     return bucket, bucket.unseen(results)
 
 

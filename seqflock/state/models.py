@@ -108,7 +108,9 @@ def settings_of(stored: StoredTrained) -> dict[str, Any]:
     settings: dict[str, Any] = {"method": "process" if not shapes else "seqclu" if not processes else "auto"}
     if processes:
         model = processes.model
-        settings |= model.settings | {"n_clusters": "auto" if getattr(model, "chooses_k", 0) else model.k or "auto"}
+        settings |= model.settings | {"n_clusters": "auto" if model.chooses_k else model.k or "auto"}
     if shapes:
         settings |= shapes.settings
+    if stored.cluster_names:
+        settings["n_clusters"] = len(stored.cluster_names)
     return settings | stored.cutting | {"cluster_names": stored.cluster_names}

@@ -79,8 +79,8 @@ def check_fit(groups: list[Group], earlier: Setup, present: Setup) -> None:
 def _check_settings(group: str, earlier: Rules, present: Rules, is_new_file: bool) -> None:
     before, now = earlier.settings.fixed(), present.settings.fixed()
     for name in before.keys() & now.keys():
-        # Algorithm 2 alone keeps no samples of open sequences, which SeqClu would need.
-        lacks_samples = name == "method" and not earlier.cuts_pieces
+        # Algorithm 2 alone, or a learner of shards, keeps too little of the open sequences for another method.
+        lacks_samples = name == "method" and (not earlier.cuts_pieces or earlier.settings.stream.shards > 1)
         is_free = name.startswith("groups.") or (is_new_file and name not in CUTTING and not lacks_samples)
         if now[name] != before[name] and not is_free:
             values = "differ from the stored ones" if name == "seeds" else f"is {now[name]}, but was {before[name]}"

@@ -48,7 +48,7 @@ class FileStart(PackedStart):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Those that the file's models were made with, as `Settings.from_flat` takes them."""
+        """Those that the file's models were made with, by name. `groups` has what differs for each of several."""
         each = {name: settings_of(snapshot.unpack(data, StoredTrained)) for name, data in self.models.items()}
         if EVERY_GROUP in each:
             return each[EVERY_GROUP] | {"groups": {}}
@@ -57,7 +57,7 @@ class FileStart(PackedStart):
         differences = {
             name: {key: value for key, value in own.items() if common.get(key) != value} for name, own in each.items()
         }
-        return common | {"groups": {name: own for name, own in differences.items() if own}}
+        return common | {"groups": differences}
 
 
 class UsedModels:

@@ -77,11 +77,19 @@ class Group:
 
     def start_from(self, start: Start) -> list[Result]:
         """Take up a model file's models, unless it has already. Open sequences go on."""
-        clusterer = self.clusterer
-        is_new = (start.digest, start.frozen) != (clusterer.model_digest, clusterer.frozen)
-        if is_new and (trained := start.trained(self.name)):
-            clusterer.adopt(trained, start.digest, start.frozen, self._open_identities())
+        if self._is_to_take_up(start) and (trained := start.trained(self.name)):
+            self.clusterer.adopt(trained, start.digest, start.frozen, self._open_identities())
         return self._take_results()
+
+    def make_way_for(self, start: Start) -> list[Result]:
+        """What the present models still owe, if that file's are to replace them. This comes before `start_from`."""
+        if self._is_to_take_up(start):
+            self.clusterer.settle_up()
+        return self._take_results()
+
+    def _is_to_take_up(self, start: Start) -> bool:
+        is_new = (start.digest, start.frozen) != (self.clusterer.model_digest, self.clusterer.frozen)
+        return is_new and bool(start.packed(self.name))
 
     # The stages of a sharded group fill these in.
 

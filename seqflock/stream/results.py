@@ -69,11 +69,13 @@ def final_rows(record: Result) -> Iterator[Result]:
         yield record | {"method": "seqclu"}
     elif record["type"] == "clustering":
         common = {"type": "clustering", "group": record["group"], "method": "process", "suits": record.get("suits")}
+        cluster_names = dict(enumerate(record.get("cluster_names", ())))
         for name in record["ended"]:
             yield common | {
                 "sequence": name,
                 "occurrence": record.get("occurrences", {}).get(name, 0),
                 "cluster": record["clusters"][name],
+                "cluster_name": cluster_names.get(record["clusters"][name]),
                 "label": record.get("labels", {}).get(name),
                 "novelty": record.get("novelty", {}).get(name),
                 "time": record.get("time"),

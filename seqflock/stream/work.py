@@ -60,6 +60,14 @@ class Work(Struct, eq=False):
     ends: list[End]
     pieces: list[Piece]
 
+    @classmethod
+    def of_samples(cls, sequences: dict[int, tuple[Identity, np.ndarray]]) -> "Work":
+        """One segment for each key."""
+        identities = {key: identity for key, (identity, _) in sequences.items()}
+        segments = [values for _, values in sequences.values()]
+        sizes = np.array([len(values) for values in segments], np.int64)
+        return cls(identities, np.array(list(sequences), np.int64), sizes, np.concatenate(segments), None, [], [])
+
 
 class Listener(Protocol):
     """What hears of a group's sequences as they are put together."""

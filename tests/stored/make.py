@@ -4,9 +4,12 @@ Run it once, when the format gets a new version. The folders of earlier versions
 """
 
 import json
+import lzma
 import shutil
 import tempfile
 from pathlib import Path
+
+import msgspec
 
 from seqflock import ProcessClustering, SeqClu
 from seqflock.jobs.folder import StateFolder
@@ -14,6 +17,7 @@ from seqflock.kafka.broker import local_broker
 from seqflock.kafka.places import Topic
 from seqflock.state.snapshot import VERSION
 from tests.integration.harness import Run, committed, produce
+from tests.stored.buckets import JOBS, stopped_job
 from tests.support import data_set, interleaved, segments, seqflock
 
 FOLDER = Path(__file__).parent / f"format-{VERSION}"
@@ -31,14 +35,19 @@ def models():
     (FOLDER / "models.json").write_text(json.dumps(expected))
 
 
+def buckets():
+    (FOLDER / "buckets").mkdir()
+    for name in JOBS:
+        data = msgspec.msgpack.encode(stopped_job(name))
+        (FOLDER / "buckets" / f"{name}.msgpack.xz").write_bytes(lzma.compress(data))
+
+
 def savepoint(scratch):
-    """One group is stored as a snapshot and a log, and the other as a log alone."""
+    """A real job's: this one holds the keys, the operators' uids and the manifest."""
     stream = interleaved(segments("shapes", 2, 24, 20, "hands", size=8), segments("das", 2, 4, 200, "chains"))
     cut = 2 * len(stream) // 3
     (FOLDER / "records.jsonl").write_bytes(b"\n".join(stream) + b"\n")
     (FOLDER / "settings.toml").write_text("k = 2\nwarm_up = 8\n")
-    # Spaces in one record make its group's log long enough for a snapshot.
-    stream[0], stream[1], stream[2] = (raw + b" " * 600_000 * (b"hands" in raw) for raw in stream[:3])
     with local_broker() as broker:
         source, sink = Topic(broker.address, "stored-in"), Topic(broker.address, "stored-out")
         run = "run", "--input", source, "--output", sink, "--config", FOLDER / "settings.toml", "--state", scratch / "s"
@@ -62,5 +71,6 @@ def savepoint(scratch):
 if __name__ == "__main__":
     FOLDER.mkdir()
     models()
+    buckets()
     with tempfile.TemporaryDirectory() as name:
         savepoint(Path(name))

@@ -57,7 +57,7 @@ def report(
     from seqflock.cli.report.findings import holds_results
     from seqflock.cli.report.page import Data, Request, write_report
     from seqflock.producers.blocks import Visit
-    from seqflock.state.models import read_start
+    from seqflock.state.starts import read_start
 
     place = parse_place(file)
     check_targets([out], [place if isinstance(place, Path) else None, model, data, kafka_config, *choices.files])

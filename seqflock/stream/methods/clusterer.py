@@ -1,5 +1,7 @@
 """A group's methods: gathering their work, choosing the one that leads, and raising changes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from seqflock.clustering.processes.model import ProcessModel
@@ -10,6 +12,7 @@ from seqflock.stream.columns import SYMBOLS
 from seqflock.stream.methods.changes import Changes
 from seqflock.stream.methods.frozen import FrozenProcesses
 from seqflock.stream.methods.method import Heading, Method, Observation, Outcome
+from seqflock.stream.methods.naming import name_process_clusters
 from seqflock.stream.methods.processes import Processes
 from seqflock.stream.methods.shapes import Shapes
 from seqflock.stream.methods.staging import Staging
@@ -19,7 +22,7 @@ from seqflock.stream.rules import Rules
 from seqflock.stream.trained import Trained
 from seqflock.stream.work import TOO_LONG, Identity, Piece, Work
 
-CUTTING_SETTINGS = ("window", "stride", "timezone", "resample", "session_gap")
+CUTTING_SETTINGS = ("window", "stride", "timezone", "resample", "session_gap", "idle", "method")
 MOST_STAGED_PIECES = 2048
 CLEAR_SEPARATION = 0.5
 
@@ -145,25 +148,42 @@ class Clusterer(Staging):
 
     # Models in and out.
 
-    def adopt(self, trained: Trained, digest: str, frozen: bool, open_sequences: dict[int, Identity]) -> None:
-        """Go on with these models. What the present ones still owe goes out first."""
+    def settle_up(self) -> None:
+        """Give the final results of all that has ended, as another model is about to take over."""
         self.learn()
         self.end_warm_up()
-        if isinstance(earlier := self.methods.get("process"), Processes):
-            self.results += self._stamped(earlier.farewell(open_sequences), self.lead or self._likely_lead)
+        if isinstance(processes := self.methods.get("process"), Processes):
+            self.results += self._stamped(processes.farewell(), self.lead or self._likely_lead)
+
+    def adopt(self, trained: Trained, digest: str, frozen: bool, open_sequences: dict[int, Identity]) -> None:
+        """Go on with these models, once the present ones have settled up."""
+        # 1. Keep the latest samples of the sequences that are still open.
+        earlier = self.methods.get("process")
+        carried = earlier.open_samples() if isinstance(earlier, Processes | FrozenProcesses) else {}
+
+        # 2. Take the models. Open sequences may hold symbols that came after the model was saved.
         self.model_digest, self.frozen, self.lead, self.changes = digest, frozen, trained.lead, None
         self.channels = SYMBOLS if trained.symbols is not None else trained.channels or self.channels
         self.channel_names = trained.channel_names or self.channel_names
-        self.vocabulary = None if trained.symbols is None else Vocabulary(trained.symbols)
+        known = self.vocabulary.symbols if self.vocabulary and (open_sequences or carried) else []
+        self.vocabulary = (
+            None if trained.symbols is None else Vocabulary(trained.symbols + known[len(trained.symbols) :])
+        )
         self.make_methods(trained)
-        if isinstance(processes := self.methods.get("process"), Processes):
+
+        # 3. The open sequences go on from those samples.
+        processes = self.methods.get("process")
+        if isinstance(processes, Processes):
             processes.unfed = {processes.first_key + key for key in open_sequences}
+        if processes and carried:
+            processes.learn(Work.of_samples(carried))
         self.staged_identities.update(open_sequences)
 
     def trained(self) -> Trained:
         stream, processes = self.rules.settings.stream, self.methods.get("process")
         trained = Trained(self.shapes.model if self.shapes else None, lead=self.lead, channel_names=self.channel_names)
         trained.cutting = {name: getattr(stream, name) for name in CUTTING_SETTINGS}
+        trained.cluster_names = [name or "" for name in self._cluster_names(self.lead or "seqclu")] or None
         trained.symbols = self.vocabulary.symbols if self.vocabulary else None
         if isinstance(processes, Processes):
             names = {key: processes.identities[key].name for key in processes.model.held_keys()}
@@ -227,14 +247,22 @@ class Clusterer(Staging):
                 self._raise_changes(name, outcome.observations)
 
     def _stamped(self, records: list[Result], lead: str) -> list[Result]:
+        names = self.rules.settings.seqclu.cluster_names if lead == "process" else None
         for record in records:
             if name := METHOD_OF.get(record["type"]):
                 record["suits"] = name == lead if len(self.methods) > 1 else True
+                if names:
+                    name_process_clusters(record, names)
         return records
+
+    def _cluster_names(self, method: str) -> Sequence[str | None]:
+        if method == "seqclu":
+            return self.shapes.model.cluster_names if self.shapes else []
+        return self.rules.settings.seqclu.cluster_names or []
 
     def _raise_changes(self, method: str, observations: list[Observation]) -> None:
         changes = self.changes = self.changes or Changes(self.rules.overlap if method == "seqclu" else 0)
-        names = dict(enumerate(self.shapes.model.cluster_names)) if self.shapes and method == "seqclu" else {}
+        names = dict(enumerate(self._cluster_names(method)))
         for observation in observations:
             if move := changes.observe(observation):
                 from_name, to_name = (None if cluster is None else names.get(cluster) for cluster in move)

@@ -65,6 +65,10 @@ class FrozenProcesses:
         moment = Moment(step, _latest_time(tails), self._representatives, ended=True, final=final)
         return clustering_records(self.heading, self._members(tails), moment)
 
+    def open_samples(self) -> dict[int, tuple[Identity, np.ndarray]]:
+        """The latest samples of each open sequence, by its key in the group."""
+        return {key: (tail.identity, self._values(tail)) for key, tail in self.tails.items() if tail.samples}
+
     def report(self, step: int) -> list[Result]:
         tails = [tail for tail in self.tails.values() if not tail.is_reported]
         members = latest_occurrences(self._members(tails)) if tails else []

@@ -1,6 +1,6 @@
 """Algorithm 2 for one group: from samples to `clustering` records."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -81,14 +81,28 @@ class Processes:
             results.append(notice(self.heading.group, "no-groups", NO_GROUPS, method="process"))
         return Outcome(results, [])
 
-    def farewell(self, open_keys: Container[int]) -> list[Result]:
+    def farewell(self) -> list[Result]:
         """The last clusters of the sequences that have ended, before another model takes over."""
         if not self.model.samples or self.model.k is None:
             return []
         clustering = self.model.clustering()
-        self.retired.update(key for key in clustering.clusters if key - self.first_key in open_keys)
+        ended = {source.key for source in self.model.sources if source.ended}
+        leaving = clustering._replace(clusters={key: one for key, one in clustering.clusters.items() if key in ended})
         moment = self._moment(clustering, 0)._replace(ended=True)
-        return clustering_records(self.heading, self._members(clustering), moment)
+        return clustering_records(self.heading, self._members(leaving), moment)
+
+    def open_samples(self) -> dict[int, tuple[Identity, np.ndarray]]:
+        """The latest samples of each open sequence, by its key in the group."""
+        sources = self.model.sources
+        keys = {slot: one.key for slot, one in enumerate(sources) if not one.ended and one.key not in self.retired}
+        if not keys:
+            return {}
+        values, starts, stops = self.model.method.latest(np.array(list(keys)))
+        spans = zip(keys.values(), starts.tolist(), stops.tolist(), strict=True)
+        return {
+            key - self.first_key: (self.identities[key], values[start:stop].astype(np.float64))
+            for key, start, stop in spans
+        }
 
     def renumber(self, numbers: Sequence[int]) -> None:
         self.model.renumber(numbers)

@@ -1,5 +1,6 @@
 """SeqClu for one group: from pieces to `assignment` and `prototypes` records."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,8 +21,9 @@ class Shapes:
     def __init__(self, heading: Heading, model: SeqCluModel, frozen: bool, rules: Rules) -> None:
         self.heading, self.model, self.frozen = heading, model, frozen
         self._windowed = rules.windowed
-        if names := rules.settings.seqclu.cluster_names:
-            model.cluster_names = list(names)
+        if (names := rules.settings.seqclu.cluster_names) and names != model.cluster_names:
+            self.model = copy.copy(model) if frozen else model  # Other groups share a frozen one.
+            self.model.cluster_names = list(names)
         self.waiting: dict[int, Part] = {}  # The pieces whose assignments are not final, by arrival.
         self.reported_arrivals = self.reported_revision = 0
         self.notices: list[str] = []  # The codes of those that have been given.
