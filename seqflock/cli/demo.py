@@ -2,29 +2,40 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from seqflock.cli.output import check_targets, deliver, send_with_progress
-from seqflock.formats.segments import Record
+from seqflock.cli.commands.sending import send_with_progress
+from seqflock.cli.output import deliver
+from seqflock.cli.text import printable, quietly
+from seqflock.formats.files.reading import STDIN, open_events, stdin_as_file
 from seqflock.jobs.options import JobOptions
 from seqflock.jobs.run import Job, require_flink
 from seqflock.kafka.broker import local_broker
 from seqflock.kafka.client import Kafka
 from seqflock.kafka.places import Topic
 from seqflock.kafka.security import Security
-from seqflock.producers.feed import Whole, generated_entries, read_entries, to_records
+from seqflock.producers import devices
+from seqflock.producers.blocks import WINDOWED_TOGETHER, Visit, read_blocks
+from seqflock.producers.feed import read_entries, to_records
+from seqflock.producers.replay import Sendable
+from seqflock.producers.tables import TableEvents
 from seqflock.settings import ReadOptions, Settings
 
-GENERATED_CLASSES = 5
-MORAL = """\
-The gestures differ in the order of their bumps, which DTW sees and word counts do not.
-The sensors differ in their rhythm and have run for different times, so it is the other way round."""
+DEVICES, KINDS, READINGS = 18, 3, 2400
+DEVICE_WINDOW = "2m"
+SEGMENT = 64  # Samples.
 
 logger = logging.getLogger("seqflock")
+
+
+class Feed(NamedTuple):
+    records: Iterator[Sendable]
+    reading: ReadOptions  # With which the job reads them.
 
 
 def run_demo(
@@ -37,27 +48,54 @@ def run_demo(
     jars: Path | None,
 ) -> None:
     require_flink()
-    check_targets([out], [file])
-    records = to_records(read_entries([file], reading, seed), 64, 8) if file else _generated(seed)
-    records = chain([next(records)], records)  # A bad file fails before anything starts.
-    logger.info("Starting Kafka")
-    with local_broker(jar_folder=jars) as broker:
-        segments, results = Topic(broker.address, "segments"), Topic(broker.address, "results")
-        send_with_progress(records, segments, Security(), rate=0)
+    with ExitStack() as stack:
+        feed = _file_feed(stack, file, reading, settings, seed) if file else _device_feed(seed)
+        logger.info("Starting Kafka")
+        broker = stack.enter_context(local_broker(jar_folder=jars))
+        readings, results = Topic(broker.address, "readings"), Topic(broker.address, "results")
+        send_with_progress(feed.records, readings, Security(), rate=0)
         logger.info("Starting Flink")
-        if not Job(segments, results, settings, options, jar_folder=jars).run():
+        if not Job(readings, results, settings, options, reading=feed.reading, jar_folder=jars).run():
             raise KeyboardInterrupt
         print()
         with closing(Kafka(results, Security()).read(follow=False)) as polls:
-            deliver(([msgspec.json.decode(raw) for raw in poll] for poll in polls), out, True, settings)
-    if not file and settings.stream.method == "both":
-        print(MORAL)
+            batches = ([msgspec.json.decode(raw) for raw in poll] for poll in polls)
+            deliver(batches, out, True, settings)
+    if not file:
+        print(_what_happened())
 
 
-def _generated(seed: int) -> Iterator[Record]:
-    gestures = generated_entries("shapes", GENERATED_CLASSES, 300, 100, seed)
-    sensors = [  # Each has run for another time.
-        Whole(place, at, item._replace(values=item.values[: 900 + 80 * at]))
-        for place, at, item in generated_entries("das", GENERATED_CLASSES, 40, 4100, seed)
+def _device_feed(seed: int) -> Feed:
+    records = devices.as_records(devices.device_events(DEVICES, KINDS, READINGS, seed=seed))
+    first = next(records)
+    logger.info("%d pumps of %d kinds send a reading a second, some late and some never:", DEVICES, KINDS)
+    logger.info("  %s", printable(first[2].decode()))
+    return Feed(chain([first], records), ReadOptions.checked(devices.FIELD_OPTIONS))
+
+
+def _what_happened() -> str:
+    changes = [
+        f"{name} {'turned strange' if kind == devices.STRANGE else f'changed to the kind {kind}'}"
+        for name, kind in devices.midway_changes(DEVICES, KINDS).items()
     ]
-    return chain(to_records(gestures, 64, 8, "gestures"), to_records(sensors, 100, 40, "sensors"))
+    return (
+        f"What really happened: after {READINGS // 2 // 60} minutes, {' and '.join(changes)}.\n"
+        "The job learnt nothing from `kind`, which only scores the result."
+    )
+
+
+def _file_feed(stack: ExitStack, file: Path, reading: ReadOptions, settings: Settings, seed: int) -> Feed:
+    """A long table that has times goes as events, and anything else as segments, in the order that `cluster` has."""
+    if str(file) == STDIN:
+        file = stack.enter_context(stdin_as_file())
+    first = next(read_blocks([file], reading, settings, Visit(seed)), None)  # A bad file fails before Kafka starts.
+    streams = [settings.stream, *(own.stream for own in settings.groups.values())]
+    with quietly():
+        recordings = stack.enter_context(open_events([file], reading)) if first and first.events else None
+        if recordings and recordings.timed:
+            table = TableEvents(recordings, reading)
+            if table.dated or any(stream.timed_settings for stream in streams):
+                return Feed(table.records(), ReadOptions.checked(table.settings()))
+        window = settings.stream.window if isinstance(settings.stream.window, int) else 0
+        records = to_records(read_entries([file], reading, seed), window or SEGMENT, WINDOWED_TOGETHER if window else 1)
+        return Feed(chain(list(islice(records, 1)), records), ReadOptions())

@@ -1,6 +1,8 @@
-"""Showing users' text as text."""
+"""Text for people: users' own stays text, and nothing is said twice."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -30,3 +32,15 @@ def sparkline(values: Sequence[float], width: int = 24) -> str:
     count, low = min(width, len(values)), min(values)
     step = (max(values) - low) / (len(_BARS) - 1) or 1
     return "".join(_BARS[round((values[at * len(values) // count] - low) / step)] for at in range(count))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For reading a table again, which would say the same about its columns."""
+    logger = logging.getLogger("seqflock")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from seqflock.cli.report.shapes import prototypes_of, shape_pictures
 from seqflock.cli.report.statement import statement, take_from_model
 from seqflock.cli.rows import Row
 from seqflock.cli.tally import Tally
+from seqflock.cli.text import quietly
 from seqflock.errors import UserError
 from seqflock.formats.files.reading import STDIN, stdin_as_file
 from seqflock.kafka.places import Place
@@ -91,7 +92,7 @@ def write_report(request: Request, out: Path) -> None:
         evidence = _evidence(findings, keys, models)
         if blocks:
             recorders = {group: one.recorder for (group, _), one in evidence.items()}
-            with _quiet(not request.results):
+            with nullcontext() if request.results else quietly():
                 record(blocks(), Setup(run.engine.setup.rules), recorders, models)
             if not any(recorder.pieces or recorder.excerpts for recorder in recorders.values()):
                 raise UserError("--data has none of the results' sequences: read it with the job's options")
@@ -101,17 +102,6 @@ def write_report(request: Request, out: Path) -> None:
     title = request.results.name if request.results else data.file.name if data else ""
     out.write_text(_rendered(title, sections, findings, keys), encoding="utf-8", errors="replace")
     logger.info("Wrote %s", out)
-
-
-@contextmanager
-def _quiet(is_quiet: bool) -> Iterator[None]:
-    """Reading a table again says the same about its columns."""
-    level = logger.level
-    logger.setLevel(logging.ERROR if is_quiet else level)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _keys(tally: Tally, request: Request) -> list[Key]:
