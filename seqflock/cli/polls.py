@@ -4,8 +4,12 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
+import msgspec
+
+from seqflock.cli.wording import describe
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
+from seqflock.stream.results import Result
 
 NOT_A_RESULT = (ValueError, KeyError, TypeError, AttributeError, RecursionError)  # What reading any other JSON raises.
 
@@ -19,6 +23,12 @@ def read_polls(
     from seqflock.kafka.client import Kafka
 
     return Kafka(place, security).read(follow, from_latest)
+
+
+def decoded(raw: bytes) -> tuple[Result, str]:
+    """A result and its description. Any other record raises one of NOT_A_RESULT, as it cannot be described."""
+    record = msgspec.json.decode(raw)
+    return record, describe(record)
 
 
 def _read_file(path: Path, follow: bool, from_latest: bool) -> Generator[list[bytes], None, None]:

@@ -19,6 +19,7 @@ from seqflock.stream.results import Result
 MOST_SECTIONS = 12
 NOVEL_SOURCES = 3
 CHANGES_SHOWN = 6
+SHAPE_WIDTH = 16
 
 
 def summary(tally: Tally, settings: Settings | None = None) -> RenderableType:
@@ -76,7 +77,7 @@ def _table(clusters: Clusters, with_labels: bool) -> Table:
     columns: dict[str, Mapping[int, str | None]] = {
         "name": clusters.names,
         "representative": clusters.representatives,
-        "shape": {cluster: sparkline(sketch, 20) for cluster, sketch in clusters.sketches.items()},
+        "shape": {cluster: sparkline(sketch, SHAPE_WIDTH) for cluster, sketch in clusters.sketches.items()},
     }
     if with_labels:
         columns["labels"] = {
@@ -84,11 +85,11 @@ def _table(clusters: Clusters, with_labels: bool) -> Table:
             for cluster in sizes
         }
     columns = {title: cells for title, cells in columns.items() if cells}
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    table.add_column("cluster", justify="right", min_width=7)
-    table.add_column(f"{wording.unit_of(clusters)}s", justify="right", min_width=7)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+    table.add_column("cluster", justify="right", no_wrap=True)
+    table.add_column(f"{wording.unit_of(clusters)}s", justify="right", no_wrap=True)
     for title in columns:
-        table.add_column(title, max_width=30)
+        table.add_column(title, max_width=40, no_wrap=title == "shape")
     for cluster, size in sizes.items():
         cells = [str(cluster), f"{size:,}", *(printable(cells.get(cluster) or "") for cells in columns.values())]
         table.add_row(*(Text(cell, no_wrap=True, overflow="ellipsis") for cell in cells))

@@ -13,7 +13,8 @@ def printable(value: object) -> str:
     >>> printable("a\x1b[2J\n")
     'a\\x1b[2J\\n'
     """
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value))
+    text = str(value)
+    return text if text.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 
 def spreadsheet_text(value: object) -> object:

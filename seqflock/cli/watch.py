@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-import msgspec
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from seqflock.cli.polls import NOT_A_RESULT, read_polls
+from seqflock.cli.polls import NOT_A_RESULT, decoded, read_polls
 from seqflock.cli.summary import layout
 from seqflock.cli.tally import MOST_CODES, Tally
 from seqflock.cli.text import printable, sparkline
-from seqflock.cli.wording import METHOD_TITLES, counted, describe
+from seqflock.cli.wording import METHOD_TITLES, counted
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
 from seqflock.stream.results import METHOD_OF, Result
@@ -65,10 +64,9 @@ class Lines:
 
     def _line(self, raw: bytes) -> str | None:
         try:
-            record = msgspec.json.decode(raw)
+            record, line = decoded(raw)
             if not self.selection.includes(record):
                 return None
-            line = describe(record)
             self.is_empty = False
             return self._unless_repeated(record, line) if record["type"] == "notice" else self._if_wanted(record, line)
         except NOT_A_RESULT:
@@ -127,10 +125,8 @@ class LiveView:
     def _add(self, poll: list[bytes]) -> None:
         for raw in poll:
             try:
-                record = msgspec.json.decode(raw)
+                record, _ = decoded(raw)
                 if self.selection.includes(record):
-                    if record["type"] != "assignment":  # Those are checked as they are added.
-                        describe(record)
                     self.tally.add(record)
             except NOT_A_RESULT:
                 self._others += 1

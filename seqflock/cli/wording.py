@@ -47,7 +47,10 @@ def period(clusters: Clusters) -> str:
     zone = datetime.fromisoformat(last).tzname()
     if first is None:
         return f"up to {moment(last)} {zone}"
-    return f"from {moment(first).removesuffix(' 00:00')} to {moment(last).removesuffix(' 00:00')} {zone}"
+    bounds = [moment(first), moment(last)]
+    if all(bound.endswith(" 00:00") for bound in bounds):
+        bounds = [bound.removesuffix(" 00:00") for bound in bounds]
+    return f"from {bounds[0]} to {bounds[1]} {zone}"
 
 
 def position(row: Row, windowed: bool) -> str:

@@ -64,8 +64,11 @@ def report(
     start = read_start(model, frozen=True) if model else None
     request = Request(None, None, start, groups_shown or [], None, Security.load(kafka_config, kafka_property or []))
     if holds_results(place):
-        request.results, request.method = place, choices.given.get("method")
-        unused = choices.typed - {"method"} | ({*reading.stated()} if not (data or choices.config) else set())
+        request.results = place
+        request.method = choices.given.get("method")
+        unused = choices.typed - {"method"}
+        if not choices.config:  # The job's own config file says how to read its input.
+            unused |= reading.stated().keys()
         if data and not model:
             raise UserError("--data needs the job's --model, which says how its input was cut: see `seqflock export`")
         if unused and not data:
@@ -81,7 +84,7 @@ def report(
         if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
             reading = replace(reading, timezone=settings.stream.timezone)
         request.data = Data(data, reading, settings, Visit(seed, in_order, shuffles=not model))
-    write_report(request, out)
+    write_report(request, place.name, out)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"watch": watch, "report": report}

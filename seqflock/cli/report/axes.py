@@ -14,7 +14,6 @@ _DATE_STEPS = [
     *(step * HOUR for step in (1, 2, 3, 6, 12)),
     *(step * DAY for step in (1, 2, 7, 14)),
 ]
-MOST_DATES = 8
 
 
 class Tick(NamedTuple):
@@ -32,10 +31,10 @@ class Axis(NamedTuple):
 def number(value: float) -> str:
     """
     >>> [number(value) for value in (0.25, 1500, 30_000, 2e9)]
-    ['0.25', '1500', '30k', '2G']
+    ['0.25', '1.5k', '30k', '2G']
     """
-    for suffix, size, least in (("T", 1e12, 1e12), ("G", 1e9, 1e9), ("M", 1e6, 1e6), ("k", 1e3, 1e4)):
-        if least <= abs(value) < 1000 * size:
+    for suffix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if size <= abs(value) < 1000 * size:
             return f"{value / size:.6g}{suffix}"
     return f"{value + 0.0:.6g}"
 
@@ -74,18 +73,18 @@ def elapsed(samples: float, seconds: float | None) -> Axis:
     return linear(0, length, unit, step)
 
 
-def dates(first: datetime, last: datetime) -> Axis:
+def dates(first: datetime, last: datetime, most_ticks: int = 8) -> Axis:
     """In seconds since 1970, with ticks on the clock of `first`'s zone."""
     low, high = first.timestamp(), last.timestamp()
     midnight = first.replace(hour=0, minute=0, second=0, microsecond=0)
-    step = next((step for step in _DATE_STEPS if high - low <= MOST_DATES * step), None)
+    step = next((step for step in _DATE_STEPS if high - low <= most_ticks * step), None)
     if step:
         skipped = int((first - midnight).total_seconds() // step)
         moments = (midnight + timedelta(seconds=step * at) for at in count(skipped))
         layout = "%Y-%m-%d" if step >= DAY else "%H:%M:%S" if step < MINUTE else "%H:%M"
         layout = "%m-%d %H:%M" if step < DAY < high - low else layout
     else:
-        months = next(n for n in (1, 2, 3, 6, 12, 24, 60, 120, 240, 1200) if high - low <= MOST_DATES * n * YEAR / 12)
+        months = next(n for n in (1, 2, 3, 6, 12, 24, 60, 120, 240, 1200) if high - low <= most_ticks * n * YEAR / 12)
         start = (12 * first.year + first.month - 1) // months * months
         moments = (midnight.replace(at // 12, at % 12 + 1, 1) for at in count(start, months))
         layout = "%Y" if months >= 12 else "%Y-%m"

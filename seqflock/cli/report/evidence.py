@@ -1,7 +1,6 @@
 """All that is known of one clustering, and the parts of the page that either method makes of it."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +42,8 @@ class Card:
     charts: list[Chart] = field(default_factory=list)
     texts: list[tuple[str, str]] = field(default_factory=list)  # Sequences of symbols, each with a title.
     representative: str = ""  # Of a cluster. For a novel sequence, its nearest prototype.
-    channel: str = ""  # The one that differs most from that prototype, and how much.
+    channel: str = ""  # The one that differs most from that prototype.
+    channel_share: float | None = None  # Of the distance.
 
 
 class HeatMap(NamedTuple):
@@ -66,10 +66,3 @@ class Pictures:
     contrasts: list[tuple[Chart, Chart]] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)
     heat_map: HeatMap | None = None
-
-
-def duration(row: Row) -> float | None:
-    """In seconds."""
-    if not (row.start and row.end):
-        return None
-    return (datetime.fromisoformat(row.end) - datetime.fromisoformat(row.start)).total_seconds()

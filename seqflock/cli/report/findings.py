@@ -7,12 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-import msgspec
-
-from seqflock.cli.polls import NOT_A_RESULT, read_polls
+from seqflock.cli.polls import NOT_A_RESULT, decoded, read_polls
 from seqflock.cli.rows import Row, rows_of
 from seqflock.cli.tally import Tally
-from seqflock.cli.wording import describe
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
 from seqflock.stream.results import METHOD_OF, Result
@@ -33,24 +30,31 @@ class Findings:
     def add(self, records: Iterable[Result]) -> None:
         rows: dict[Key, list[Row]] = defaultdict(list)
         for record in records:
-            self.tally.add(record)
-            if record["type"] in ("assignment", "clustering"):
-                rows[record["group"], METHOD_OF[record["type"]]] += rows_of(record)
+            self._add(record, rows)
         pickle.dump(rows, self._spool)
 
     def read(self, place: Place, security: Security) -> None:
         """A job's results, as far as they go now."""
         with closing(read_polls(place, security, follow=False)) as polls:
             for poll in polls:
-                records = list(filter(None, map(_as_result, poll)))
-                self.other_records += len(poll) - len(records)
-                self.add(records)
+                rows: dict[Key, list[Row]] = defaultdict(list)
+                for raw in poll:
+                    try:
+                        self._add(decoded(raw)[0], rows)
+                    except NOT_A_RESULT:
+                        self.other_records += 1
+                pickle.dump(rows, self._spool)
 
     def rows(self) -> Iterator[tuple[Key, list[Row]]]:
         self._spool.seek(0)
         with suppress(EOFError):
             while True:
                 yield from pickle.load(self._spool).items()
+
+    def _add(self, record: Result, rows: dict[Key, list[Row]]) -> None:
+        self.tally.add(record)
+        if record["type"] in ("assignment", "clustering"):
+            rows[record["group"], METHOD_OF[record["type"]]] += rows_of(record)
 
 
 def holds_results(place: Place) -> bool:
@@ -60,14 +64,9 @@ def holds_results(place: Place) -> bool:
     if not place.is_file():
         return False
     with place.open("rb") as file:
-        return _as_result(file.readline(LONGEST_RESULT)) is not None
-
-
-def _as_result(raw: bytes) -> Result | None:
+        first_line = file.readline(LONGEST_RESULT)
     try:
-        record = msgspec.json.decode(raw)
-        describe(record)
-        Tally().add(record)
+        Tally().add(decoded(first_line)[0])
     except NOT_A_RESULT:
-        return None
-    return record
+        return False
+    return True

@@ -4,9 +4,9 @@ import base64
 import hashlib
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ from seqflock.scores import score
 from seqflock.settings import ReadOptions, Settings
 from seqflock.stream.columns import Block
 from seqflock.stream.engine import Setup
+from seqflock.stream.rules import Rules
 from seqflock.stream.trained import Start, Trained
 
 MOST_GROUPS = 6
@@ -50,6 +51,9 @@ class Data:
     settings: Settings
     visit: Visit
 
+    def blocks(self) -> Iterator[Block]:
+        return read_blocks([self.file], self.reading, self.settings, self.visit)
+
 
 @dataclass
 class Request:
@@ -63,45 +67,52 @@ class Request:
     security: Security
 
 
-def write_report(request: Request, out: Path) -> None:
+def write_report(request: Request, title: str, out: Path) -> None:
     with ExitStack() as stack:
         findings = Findings(stack.enter_context(tempfile.TemporaryFile()))
         stack.enter_context(threadpool_limits(1))
-        blocks: Callable[[], Iterator[Block]] | None = None
+        data = request.data
+        if data and str(data.file) == STDIN:  # It is read twice.
+            data = replace(data, file=stack.enter_context(stdin_as_file()))
 
         # 1. Get the results and the models.
-        if data := request.data:
-            file = stack.enter_context(stdin_as_file()) if str(data.file) == STDIN else data.file
-            run = local_run(data.reading, data.settings, data.visit.seed, request.model)
-
-            def blocks() -> Iterator[Block]:
-                return read_blocks([file], data.reading, data.settings, data.visit)
-
+        models: dict[str, Trained] = {}
         if request.results:
             findings.read(request.results, request.security)
-        elif blocks:
-            for batch in run.results(blocks()):
+        elif data:
+            run = local_run(data.reading, data.settings, data.visit.seed, request.model)
+            for batch in run.results(data.blocks()):
                 findings.add(batch)
+            models = run.trained()
         keys = _keys(findings.tally, request)
         if request.model:
-            models = {group: request.model.trained(group) or Trained() for group, _ in keys}
-        else:
-            models = {} if request.results else run.trained()
+            models = {group: _model_of(group, request.model, findings.tally) for group, _ in keys}
 
         # 2. Choose the rows to show, and go through the data again for their values.
         evidence = _evidence(findings, keys, models)
-        if blocks:
+        if data:
             recorders = {group: one.recorder for (group, _), one in evidence.items()}
+            rules = Rules.for_input(data.settings, data.reading, data.visit.seed, is_file=True)
             with nullcontext() if request.results else quietly():
-                record(blocks(), Setup(run.engine.setup.rules), recorders, models)
-            if not any(recorder.pieces or recorder.excerpts for recorder in recorders.values()):
+                record(data.blocks(), Setup(rules), recorders, models)
+            if request.results and not any(one.pieces or one.excerpts for one in recorders.values()):
                 raise UserError("--data has none of the results' sequences: read it with the job's options")
-        sections = [_section(key, one, findings.tally, request) for key, one in evidence.items()]
 
-    # 3. Write the page.
-    title = request.results.name if request.results else data.file.name if data else ""
+        # 3. Draw them.
+        sections = [_section(key, one, findings.tally, request) for key, one in evidence.items()]
     out.write_text(_rendered(title, sections, findings, keys), encoding="utf-8", errors="replace")
     logger.info("Wrote %s", out)
+
+
+def _model_of(group: str, start: Start, tally: Tally) -> Trained:
+    trained = start.trained(group)
+    if trained is None:
+        raise UserError(f"--model has no group {group!r}: give the model of the job that made these results")
+    if trained.shapes and (results := tally.clusters.get((group, "seqclu"))):
+        latest = max(results.representatives or results.sizes(), default=0)
+        if latest >= len(trained.shapes.clusters):
+            raise UserError(f"--model has no cluster {latest}: give the model of the job that made these results")
+    return trained
 
 
 def _keys(tally: Tally, request: Request) -> list[Key]:

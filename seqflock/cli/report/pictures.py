@@ -40,10 +40,15 @@ class Scale(NamedTuple):
     def covering(cls, curves: Sequence[np.ndarray], z_if_flat: bool = False, clip: float = 0.0) -> "Scale":
         """`clip` is the share of the curves that may leave the chart."""
         low, high = _range(curves, clip)
-        if z_if_flat and np.median([np.ptp(curve) for curve in curves]) < FLAT_SHARE * (high - low):
+        if z_if_flat and np.quantile([np.ptp(curve) for curve in curves], 0.5, method="lower") < FLAT_SHARE * (
+            high - low
+        ):
             return cls(axes.linear(*_range([_standardised(curve) for curve in curves], clip)), "z")
-        if low > 0 and np.median([curve.max() for curve in curves]) < FLAT_SHARE * high and high > 100 * low:
-            return cls(axes.logarithmic(np.log10(low), np.log10(high)), "log")
+        positive = [curve[curve > 0] for curve in curves if curve.max() > 0]
+        if low >= 0 and positive and np.median([curve.max() for curve in curves]) < FLAT_SHARE * high:
+            least = _range(positive, clip)[0]  # Zeros are drawn at the foot.
+            if high > 100 * least:
+                return cls(axes.logarithmic(np.log10(least), np.log10(high)), "log")
         return cls(axes.linear(low, high))
 
     def titled(self, channel: str) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from seqflock.cli.report import axes, symbols
 from seqflock.cli.report.evidence import Card, Evidence, Pictures
 from seqflock.cli.report.pictures import Chart, Scale
-from seqflock.cli.report.recording import STRETCH, Recorder
+from seqflock.cli.report.recording import STRETCH, Excerpts, Recorder
+from seqflock.cli.report.selection import MOST_DRAWN
 from seqflock.cli.rows import Row
 from seqflock.clustering.processes.named import NamedProcesses
 
@@ -20,8 +21,10 @@ PERCENTS = np.linspace(1, 99, 50)
 
 def process_pictures(evidence: Evidence) -> Pictures:
     members = {number: some for number, some in evidence.members().items() if some}
+    if not members and (named := evidence.trained.processes):
+        members = _recall(named, evidence)
     if not members:
-        return Pictures("With --model or --data, the clusters are drawn.")
+        return Pictures("With --model, the clusters are drawn.")
     examples = {number: _example(evidence, number, some) for number, some in members.items()}
     if evidence.trained.symbols is None:
         pictures = _curves(evidence, members, examples)
@@ -33,6 +36,24 @@ def process_pictures(evidence: Evidence) -> Pictures:
         if (values := evidence.recorder.values(row)) is not None:
             pictures.novel[row] = _explained(evidence, row, values, examples)
     return pictures
+
+
+def _recall(named: NamedProcesses, evidence: Evidence) -> dict[int, list[np.ndarray]]:
+    """Without the data, a model still holds its sequences' latest samples. The recorder gets those that it wanted."""
+    model = named.model
+    latest = model.method.latest(np.arange(len(model.sources)))
+    clusters = model.solution().labels.tolist()
+    wanted = dict.fromkeys(evidence.clusters.representatives.values(), 0)
+    wanted |= {row.sequence: row.occurrence for row in evidence.selection.novel}
+    members: dict[int, list[np.ndarray]] = {cluster: [] for cluster in sorted(set(clusters))}
+    for source, cluster, start, stop in zip(model.sources, clusters, latest.starts, latest.stops, strict=True):
+        values, name = latest.values[start:stop], named.names[source.key]
+        if len(values) and len(members[cluster]) < MOST_DRAWN // len(members) + 1:
+            members[cluster].append(values)
+        if name in wanted:
+            excerpts = evidence.recorder.excerpts[name, wanted[name], None] = Excerpts()
+            excerpts.extend(values, None)
+    return {cluster: some for cluster, some in members.items() if some}
 
 
 def stretch_rows(named: NamedProcesses, recorder: Recorder, sources: set[str]) -> Iterator[Row]:
@@ -72,7 +93,7 @@ def _curves(evidence: Evidence, members: dict[int, list[np.ndarray]], examples: 
             chart = Chart(scale.titled(name), [scale.line(excerpt, "bold", number)], x, scale.axis)
             pictures.clusters[number].charts.append(chart)
         curves = {number: [values[:, channel] for values in some] for number, some in members.items()}
-        pictures.contrasts.append(_contrast(evidence.recorder, name, curves, faint))
+        pictures.contrasts.append(_contrast(evidence.recorder, name if len(names) > 1 else "", curves, faint))
     if len(names) == 1 and len(np.unique(np.concatenate(everything))) <= MOST_LEVELS:
         pictures.words = symbols.telling_words(members, axes.number)
     return pictures
@@ -131,7 +152,14 @@ def _explained(evidence: Evidence, row: Row, values: np.ndarray, examples: dict[
     own, other = values[-length:, channel], usual[-length:, channel]
     scale = Scale.covering([own, other])
     lines = [scale.line(other, "bold", row.cluster), scale.line(own, "novel", row.cluster)]
-    card.charts = [Chart(scale.titled(channel_name), lines, _sample_axis(evidence.recorder, length), scale.axis)]
+    card.charts = [
+        Chart(
+            scale.titled("" if card.channel else channel_name),
+            lines,
+            _sample_axis(evidence.recorder, length),
+            scale.axis,
+        )
+    ]
     return card
 
 

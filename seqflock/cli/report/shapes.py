@@ -1,11 +1,12 @@
 """The pictures of SeqClu's clusters."""
 
 import math
+from datetime import datetime
 
 import numpy as np
 
 from seqflock.cli.report import axes, symbols
-from seqflock.cli.report.evidence import Card, Evidence, HeatMap, Pictures, duration
+from seqflock.cli.report.evidence import Card, Evidence, HeatMap, Pictures
 from seqflock.cli.report.pictures import Chart, Scale, heat_map
 from seqflock.cli.rows import Row
 from seqflock.cli.wording import row_title
@@ -98,9 +99,14 @@ def _spellings(names: list[str], prototypes: dict[int, list[Member]], members: d
 
 
 def _time_axis(rows: list[Row], default_length: int) -> axes.Axis:
-    durations = [seconds for seconds in map(duration, rows) if seconds]
-    length = np.median([row.length or default_length for row in rows] or [default_length])
-    return axes.elapsed(float(length), float(np.median(durations)) if durations else None)
+    """With dates if the rows are all of the same years, and otherwise from each one's start."""
+    spans = [
+        (datetime.fromisoformat(row.start), datetime.fromisoformat(row.end)) for row in rows if row.start and row.end
+    ]
+    seconds = float(np.median([(end - start).total_seconds() for start, end in spans])) if spans else None
+    if len(set(spans)) == 1 and seconds and seconds > 3 * axes.YEAR:
+        return axes.dates(*spans[0], most_ticks=6)._replace(title="year")
+    return axes.elapsed(float(np.median([row.length or default_length for row in rows] or [default_length])), seconds)
 
 
 def _title(evidence: Evidence, prototype: Member) -> str:
@@ -124,11 +130,14 @@ def _explained(evidence: Evidence, model: SeqCluModel, row: Row, values: np.ndar
     channel = int(np.argmax(explanation.channel_shares))
     channel_name = evidence.channel_names(values.shape[1])[channel]
     if values.shape[1] > 1 and card.representative != "itself":
-        card.channel = f"{channel_name} ({explanation.channel_shares[channel]:.0%} of the distance)"
+        card.channel = channel_name
+        card.channel_share = explanation.channel_shares[channel]
     own, usual = values[:, channel], nearest.values[:, channel]
     scale = Scale.covering([own, usual], z_if_flat=model.normalization == "z")
     lines = [scale.line(usual, "bold", explanation.cluster), scale.line(own, "novel", row.cluster)]
-    card.charts = [Chart(scale.titled(channel_name), lines, _time_axis([row], len(values)), scale.axis)]
+    card.charts = [
+        Chart(scale.titled("" if card.channel else channel_name), lines, _time_axis([row], len(values)), scale.axis)
+    ]
     return card
 
 

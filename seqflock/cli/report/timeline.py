@@ -1,7 +1,7 @@
 """Each source's cluster and novelty over time."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby
@@ -77,29 +77,33 @@ class Timeline:
                 source: [span._replace(start=at, end=at + 1) for at, span in enumerate(spans)]
                 for source, spans in by_source.items()
             }
-        every = [span for spans in by_source.values() for span in spans]
-        low, high = min(span.start for span in every), max(span.end for span in every)
+        origins = _origins(by_source)
+        by_source = {source: _shifted(spans, origins[source]) for source, spans in by_source.items()}
+        low, high = _extent([span for spans in by_source.values() for span in spans])
         if high <= low:
             return None
-        if self._a_time:
-            axis = axes.dates(*(datetime.fromtimestamp(bound, self._a_time.tzinfo) for bound in (low, high)))
-        else:
-            axis = axes.linear(low, high, "occurrences" if by_occurrence else "samples")
+        axis = self._axis(low, high, by_occurrence, is_aligned=any(origins.values()))
 
-        # Where windows tile the time, each gets a column of its own.
-        tiles = (high - low) / max(float(np.median([span.end - span.start for span in every])), 1e-9)
-        is_tiled = (
-            tiles < MOST_COLUMNS and abs(tiles - round(tiles)) < 0.05 and tiles >= max(map(len, by_source.values()))
-        )
-        columns = round(tiles) if is_tiled else MOST_COLUMNS
         marks = defaultdict(list)
         for record in changes:
-            if self._a_time and record.get("time"):
-                at = (datetime.fromisoformat(record["time"]).timestamp() - low) / (high - low)
-                marks[record["sequence"]].append(axes.Tick(min(max(at, 0), 1), timed_change(record)))
+            if self._a_time and record.get("time") and record["sequence"] in origins:
+                time = datetime.fromisoformat(record["time"]).timestamp() - origins[record["sequence"]]
+                at = min(max((time - low) / (high - low), 0), 1)
+                marks[record["sequence"]].append(axes.Tick(at, timed_change(record)))
+        columns = _columns(by_source, high - low)
         order = sorted(by_source, key=lambda source: (_main_cluster(by_source[source]), _natural(source)))
-        lanes = [Lane(source, *_paths(by_source[source], axis, columns), marks[source]) for source in order]
+        lanes = [Lane(source, *_paths(by_source[source], low, high, columns), marks[source]) for source in order]
         return Drawing(lanes, axis, columns, self._is_complete)
+
+    def _axis(self, low: float, high: float, by_occurrence: bool, is_aligned: bool) -> axes.Axis:
+        if self._a_time and not is_aligned:
+            return axes.dates(*(datetime.fromtimestamp(bound, self._a_time.tzinfo) for bound in (low, high)))
+        axis = (
+            axes.elapsed(0, high)
+            if self._a_time
+            else axes.linear(low, high, "occurrences" if by_occurrence else "samples")
+        )
+        return axis._replace(title=f"{axis.title} from its start") if is_aligned else axis
 
     def _bounds(self, row: Row, earlier: list[Span]) -> tuple[float, float] | None:
         if row.start and row.end:
@@ -111,6 +115,29 @@ class Timeline:
             self._a_time = self._a_time or time
             return min(earlier[-1].end, time.timestamp()) if earlier else time.timestamp(), time.timestamp()
         return None if row.offset is None else (row.offset, row.offset + (row.length or 1))
+
+
+def _extent(spans: list[Span]) -> tuple[float, float]:
+    return min(span.start for span in spans), max(span.end for span in spans)
+
+
+def _origins(by_source: dict[str, list[Span]]) -> dict[str, float]:
+    """Sources that ran at different times would be specks on one calendar, so each then starts at the left."""
+    extents = {source: _extent(spans) for source, spans in by_source.items()}
+    whole = max(end for _, end in extents.values()) - min(start for start, _ in extents.values())
+    are_apart = max(end - start for start, end in extents.values()) < whole / 4
+    return {source: start if are_apart else 0.0 for source, (start, _) in extents.items()}
+
+
+def _shifted(spans: list[Span], origin: float) -> list[Span]:
+    return [span._replace(start=span.start - origin, end=span.end - origin) for span in spans]
+
+
+def _columns(by_source: dict[str, list[Span]], length: float) -> int:
+    """Where windows tile the time, each gets a column of its own."""
+    tiles = length / max(float(np.median([s.end - s.start for spans in by_source.values() for s in spans])), 1e-9)
+    is_tiled = max(map(len, by_source.values())) <= round(tiles) <= MOST_COLUMNS and abs(tiles - round(tiles)) < 0.05
+    return round(tiles) if is_tiled else MOST_COLUMNS
 
 
 def _coarser(spans: list[Span]) -> list[Span]:
@@ -126,10 +153,10 @@ def _coarser(spans: list[Span]) -> list[Span]:
 
 
 def _main_cluster(spans: list[Span]) -> int:
-    time_in: Counter[int] = Counter()
+    time_in: dict[int, float] = defaultdict(float)
     for span in spans:
-        time_in[span.cluster] += span.end - span.start  # type: ignore[assignment]
-    return time_in.most_common(1)[0][0]
+        time_in[span.cluster] += span.end - span.start
+    return max(time_in, key=time_in.__getitem__)
 
 
 def _natural(name: str) -> list[str]:
@@ -137,13 +164,13 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
-def _paths(spans: list[Span], axis: axes.Axis, columns: int) -> tuple[dict[int, str], str]:
+def _paths(spans: list[Span], low: float, high: float, columns: int) -> tuple[dict[int, str], str]:
     """A column shows the cluster in which most of its time was spent, and its highest novelty."""
     inside: list[list[Span]] = [[] for _ in range(columns)]
-    scale = columns / (axis.high - axis.low)
+    scale = columns / (high - low)
     for span in spans:
-        first = min(round((span.start - axis.low) * scale), columns - 1)
-        for column in range(first, max(round((span.end - axis.low) * scale), first + 1)):
+        first = min(round((span.start - low) * scale), columns - 1)
+        for column in range(first, max(round((span.end - low) * scale), first + 1)):
             inside[column].append(span)
     bands: dict[int, str] = defaultdict(str)
     column = 0
