@@ -16,6 +16,7 @@ class Row(Struct, frozen=True, gc=False):
     length: int | None = None
     start: str | None = None
     end: str | None = None
+    coverage: float | None = None
     time: str | None = None  # Of the clustering that it is from.
     label: str | None = None
     final: bool = True

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from rich import box
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -108,16 +109,16 @@ def _changes(clusters: Clusters) -> list[Text]:
     return [Text(heading, "bold magenta"), *(Text(f"  {printable(wording.timed_change(one))}") for one in shown)]
 
 
-def _most_novel(clusters: Clusters) -> list[Text]:
+def _most_novel(clusters: Clusters) -> list[RenderableType]:
     sources = clusters.novel.by_source()[:NOVEL_SOURCES]
     if not sources:
         return []
     if not clusters.windowed:
         titles = (f"{wording.row_title(rows[0], False)} ({rows[0].novelty:.2f})" for rows in sources)
-        return [Text(printable(f" most novel: {', '.join(titles)}"))]
-    lines = [Text(" most novel windows:", "bold")]
+        return [Text(printable(f" most novel: {'; '.join(titles)}"))]
+    lines: list[RenderableType] = [Text(" most novel windows:", "bold")]
     for rows in sources:
         shown = rows if len(sources) == 1 else rows[:2]
         windows = ", ".join(f"{wording.position(row, True)} ({row.novelty:.2f})" for row in shown)
-        lines.append(Text(printable(f"  {rows[0].sequence}: {windows}")))
+        lines.append(Padding.indent(Text(printable(f"{rows[0].sequence}: {windows}")), 2))
     return lines

@@ -9,6 +9,7 @@ from seqflock.stream.results import METHOD_OF, Result
 
 METHODS = ("seqclu", "process")
 MOST_NOVEL_SOURCES, MOST_NOVEL_EACH = 16, 8
+NOVEL_COVERAGE = 0.8  # A window with more holes may be novel for them alone.
 MOST_CHANGES = 200
 MOST_CODES = 50
 WATCHED_FOR_WINDOWS = 64
@@ -82,7 +83,7 @@ class Clusters:
             self.novel.withdraw(row)
         elif not self.windowed:
             self._look_for_windows(row)
-        if row.final or row.offset is None:
+        if (row.final or row.offset is None) and (row.coverage or 1) >= NOVEL_COVERAGE:
             self.novel.offer(row)
         if row.start and (self.first_time is None or row.start < self.first_time):
             self.first_time = row.start
@@ -190,6 +191,7 @@ def _add_portraits(clusters: Clusters, record: Result) -> None:
     for portrait in record["clusters"]:
         number = portrait["cluster"]
         clusters.representatives[number] = portrait["representative"]
-        clusters.sketches[number] = portrait["sketch"]
+        if "sketch" in portrait:
+            clusters.sketches[number] = portrait["sketch"]
         if "cluster_name" in portrait:
             clusters.names[number] = portrait["cluster_name"]

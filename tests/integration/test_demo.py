@@ -1,5 +1,6 @@
 import re
 import socket
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -7,17 +8,24 @@ from tests.integration.harness import exposed_sockets
 from tests.support import of_type, parsed, seqflock
 
 
-def test_the_demo_shows_what_each_method_is_for(tmp_path):
+def test_the_demo_finds_the_device_that_changes_and_the_one_that_turns_strange(tmp_path):
     shown = seqflock("demo", "--out", tmp_path / "results.jsonl").stdout
-    scores = {
-        (group, by): float(score) for group, by, score in re.findall(r"(\w+), by (\w+).*accuracy ([\d.]+)", shown)
-    }
-    assert scores["gestures", "shape"] >= 0.95 > 0.6 > scores["gestures", "process"]
-    assert scores["sensors", "process"] >= 0.95 > 0.8 > scores["sensors", "shape"]
-    finals = [
-        one for one in of_type(parsed((tmp_path / "results.jsonl").read_text()), "assignment") if not one["provisional"]
-    ]
-    assert len({one["sequence"] for one in finals}) == len(finals) == 340
+    assert float(re.search(r"360 windows, accuracy ([\d.]+)", shown)[1]) >= 0.97  # The strange one has no cluster.
+    assert re.search(r"00:2\d  pump-1 moved from cluster", shown)
+    assert re.search(r"00:2\d  pump-18 fits no cluster", shown)
+    assert len(of_type(parsed((tmp_path / "results.jsonl").read_text()), "change")) == 2
+
+
+def test_the_demo_of_a_long_table_gives_the_windows_that_cluster_gives(tmp_path):
+    hours = [datetime(2026, 3, 2) + timedelta(hours=at) for at in range(28 * 24)]
+    rows = [f"{time},{abs(time.hour - (18 if time.weekday() > 4 else 8)) + time.day / 100}" for time in hours]
+    (tmp_path / "meter.csv").write_text("\n".join(["time,kw", *rows]))
+    windows = []
+    for name in ("demo", "cluster"):
+        options = ["-k", 2, "--window", "1d", "--timezone", "Asia/Tokyo", "--out", tmp_path / f"{name}.csv"]
+        assert "28 windows" in seqflock(name, tmp_path / "meter.csv", *options).stdout
+        windows.append((tmp_path / f"{name}.csv").read_text())
+    assert windows[0] == windows[1]
 
 
 def test_ctrl_c_leaves_nothing_running_and_no_files(start, tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,9 +41,7 @@ class Scale(NamedTuple):
     def covering(cls, curves: Sequence[np.ndarray], z_if_flat: bool = False, clip: float = 0.0) -> "Scale":
         """`clip` is the share of the curves that may leave the chart."""
         low, high = _range(curves, clip)
-        if z_if_flat and np.quantile([np.ptp(curve) for curve in curves], 0.5, method="lower") < FLAT_SHARE * (
-            high - low
-        ):
+        if z_if_flat and median_low(np.ptp(curve) for curve in curves) < FLAT_SHARE * (high - low):
             return cls(axes.linear(*_range([_standardised(curve) for curve in curves], clip)), "z")
         positive = [curve[curve > 0] for curve in curves if curve.max() > 0]
         if low >= 0 and positive and np.median([curve.max() for curve in curves]) < FLAT_SHARE * high:

@@ -152,14 +152,8 @@ def _explained(evidence: Evidence, row: Row, values: np.ndarray, examples: dict[
     own, other = values[-length:, channel], usual[-length:, channel]
     scale = Scale.covering([own, other])
     lines = [scale.line(other, "bold", row.cluster), scale.line(own, "novel", row.cluster)]
-    card.charts = [
-        Chart(
-            scale.titled("" if card.channel else channel_name),
-            lines,
-            _sample_axis(evidence.recorder, length),
-            scale.axis,
-        )
-    ]
+    title = scale.titled("" if card.channel else channel_name)
+    card.charts = [Chart(title, lines, _sample_axis(evidence.recorder, length), scale.axis)]
     return card
 
 

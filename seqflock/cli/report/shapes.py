@@ -32,6 +32,10 @@ def shape_pictures(evidence: Evidence) -> Pictures:
     if not (model and model.started):
         return _sketches(evidence)
     prototypes, members = prototypes_of(model), evidence.members()
+    if not any(members.values()):  # Without the data, the model still remembers some members.
+        members = {
+            n: [one.values for one in model.memory.settled if one.cluster == n][-MOST_FAINT:] for n in prototypes
+        }
     if evidence.trained.symbols is None:
         pictures = _curves(evidence, prototypes, members, is_z=model.normalization == "z")
     else:
@@ -41,9 +45,7 @@ def shape_pictures(evidence: Evidence) -> Pictures:
     for row in evidence.selection.novel:
         if (values := evidence.recorder.values(row)) is not None:
             pictures.novel[row] = _explained(evidence, model, row, values)
-    has_data = any(members.values())
-    sample = members if has_data else {number: [one.values for one in own] for number, own in prototypes.items()}
-    pictures.heat_map = _heat_map(model, sample)
+    pictures.heat_map = _heat_map(model, members)
     return pictures
 
 
@@ -100,9 +102,8 @@ def _spellings(names: list[str], prototypes: dict[int, list[Member]], members: d
 
 def _time_axis(rows: list[Row], default_length: int) -> axes.Axis:
     """With dates if the rows are all of the same years, and otherwise from each one's start."""
-    spans = [
-        (datetime.fromisoformat(row.start), datetime.fromisoformat(row.end)) for row in rows if row.start and row.end
-    ]
+    bounds = [(row.start, row.end) for row in rows if row.start and row.end]
+    spans = [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in bounds]
     seconds = float(np.median([(end - start).total_seconds() for start, end in spans])) if spans else None
     if len(set(spans)) == 1 and seconds and seconds > 3 * axes.YEAR:
         return axes.dates(*spans[0], most_ticks=6)._replace(title="year")
@@ -135,9 +136,8 @@ def _explained(evidence: Evidence, model: SeqCluModel, row: Row, values: np.ndar
     own, usual = values[:, channel], nearest.values[:, channel]
     scale = Scale.covering([own, usual], z_if_flat=model.normalization == "z")
     lines = [scale.line(usual, "bold", explanation.cluster), scale.line(own, "novel", row.cluster)]
-    card.charts = [
-        Chart(scale.titled("" if card.channel else channel_name), lines, _time_axis([row], len(values)), scale.axis)
-    ]
+    title = scale.titled("" if card.channel else channel_name)
+    card.charts = [Chart(title, lines, _time_axis([row], len(values)), scale.axis)]
     return card
 
 

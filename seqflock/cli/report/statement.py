@@ -11,7 +11,7 @@ METHODS = {
 }
 DISTANCES = {
     "dtw": "DTW, which aligns two sequences and adds up their differences",
-    "fused": "fused, which joins learnt features of a sequence's form with its values",
+    "fused": "fused, which is learnt from the data and joins several views of each sequence",
 }
 NORMALISATIONS = {
     "z": "z: each sequence is shifted and scaled by itself, so its level and size do not count",

@@ -97,12 +97,10 @@ class Timeline:
 
     def _axis(self, low: float, high: float, by_occurrence: bool, is_aligned: bool) -> axes.Axis:
         if self._a_time and not is_aligned:
-            return axes.dates(*(datetime.fromtimestamp(bound, self._a_time.tzinfo) for bound in (low, high)))
-        axis = (
-            axes.elapsed(0, high)
-            if self._a_time
-            else axes.linear(low, high, "occurrences" if by_occurrence else "samples")
-        )
+            zone = self._a_time.tzinfo
+            return axes.dates(datetime.fromtimestamp(low, zone), datetime.fromtimestamp(high, zone))
+        unit = "occurrences" if by_occurrence else "samples"
+        axis = axes.elapsed(0, high) if self._a_time else axes.linear(low, high, unit)
         return axis._replace(title=f"{axis.title} from its start") if is_aligned else axis
 
     def _bounds(self, row: Row, earlier: list[Span]) -> tuple[float, float] | None:
