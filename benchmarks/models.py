@@ -7,7 +7,7 @@ import numpy as np
 from dtaidistance import dtw as dtai
 from scipy.spatial.distance import cdist
 
-from benchmarks.common import against, best_time, heading, real_set, row
+from benchmarks.common import against, at_most, best_time, heading, real_set, row
 from benchmarks.kernels import equal_area
 from seqflock import ProcessClustering, SeqClu
 from seqflock.kernels.words import table_weights
@@ -21,7 +21,7 @@ def jittered(sequences, count, seed=0):
 
 
 def seqclu_update(title, stream, k):
-    model = SeqClu(k).partial_fit(stream[:2000])
+    model = SeqClu(k, distance="dtw").partial_fit(stream[:2000])
     began = time.perf_counter()
     for values in stream[2000:]:
         model.update("name", values)
@@ -30,11 +30,21 @@ def seqclu_update(title, stream, k):
     window, factor = equal_area([(len(x), len(y)) for x in queries for y in prototypes])
     peer = best_time(lambda: [dtai.distance_fast(x, y, window=window) for x in queries for y in prototypes])
     row(
-        f"`SeqClu.update`, {title}",
+        f"`SeqClu.update` under DTW, {title}",
         f"{1e6 * ours:.0f} µs",
         "its k x p banded distances by dtaidistance",
         *against(factor * peer / 40 / ours, 15),
     )
+
+
+def fused_batch(k):
+    """Random walks of 128 samples, after the warm-up."""
+    walks = np.random.default_rng(0).normal(size=(7400, 128)).cumsum(axis=1)
+    model = SeqClu(k, distance="fused").partial_fit(walks[:2400])
+    began = time.perf_counter()
+    model.partial_fit(walks[2400:])
+    ours = 1e6 * (time.perf_counter() - began) / len(walks[2400:])
+    row(f"`SeqClu.partial_fit`, fused, a sequence of 128, k = {k}", f"{ours:.0f} µs", "", "", at_most(ours, 300))
 
 
 def process_update(title, sequences):
@@ -67,6 +77,8 @@ def main():
     heading("Models", "call", "time", "against", "ratio", "target")
     seqclu_update("Pebble", jittered(real_set("pebble")[0], 7000), 6)
     seqclu_update("generated shapes of about 220", data_set("shapes", 6, 7000, 220)[0], 6)
+    for k in (2, 10, 100):
+        fused_batch(k)
     process_update("reals", data_set("ar", 5, 20, 20_000)[0])
     process_update("symbols", [x.astype(int) for x in data_set("markov", 5, 20, 20_000)[0]])
 

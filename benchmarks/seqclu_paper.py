@@ -96,7 +96,7 @@ def one_run(name, distance, options, order):
     p = dict(options).get("prototypes", 8)
     X, y, seeds = seeded(name, p)
     starts = [[X[at] for at in some] for some in seeds]
-    model = SeqClu(len(seeds), seeds=starts, correct_spread=False, **dict(distance), **dict(options))
+    model = SeqClu(len(seeds), seeds=starts, distance="dtw", correct_spread=False, **dict(distance), **dict(options))
     labels, approximated, buffered = y.copy(), np.zeros(len(y), bool), np.zeros(len(y), bool)  # Seeds count as right.
     assignments = []
     for at in np.random.default_rng(order).permutation(np.setdiff1d(np.arange(len(y)), seeds)):

@@ -1,17 +1,17 @@
-"""SeqClu with default settings and no labels, over 30 orders."""
+"""SeqClu with default settings and no labels, over 10 orders."""
 
 from collections import Counter
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
-from benchmarks.common import clusters, emitted, heading, real_set, row
+from benchmarks.common import clusters, emitted, heading, real_set, row, shared_file
 from benchmarks.models import jittered
 from seqflock import SeqClu
 from seqflock.scores import accuracy
+from tests.shape_data import pump_windows, taxi_days
 
-NINE = "uji pebble uji8 ArrowHead GunPoint BasicMotions JapaneseVowels OSULeaf PickupGestureWiimoteZ".split()  # noqa: SIM905
-SEEDS = range(30)
+SEEDS = range(10)
 
 
 def shuffled(seed, count):
@@ -19,17 +19,14 @@ def shuffled(seed, count):
 
 
 def random_orders():
-    heading("Random orders, scored as emitted", "set", "k", "accuracy", "worst", "z-normalised in", "-k auto chose")
-    means = []
-    for name in NINE:
+    heading("Random orders, scored as emitted", "set", "k", "accuracy", "worst", "DTW chosen in", "-k auto chose")
+    for name in ("uji", "pebble", "uji8"):
         X, y = real_set(name)
         models = [SeqClu(len(set(y))) for _ in SEEDS]
         scores = [accuracy(clusters(emitted(model, X, shuffled(seed, len(y)))), y) for seed, model in enumerate(models)]
         chosen = Counter(SeqClu().fit([X[at] for at in shuffled(seed, len(y))[:240]]).n_clusters_ for seed in SEEDS)
         picks = ", ".join(f"{k} ({count})" for k, count in chosen.most_common(2))
-        means.append(np.mean(scores))
-        row(name, len(set(y)), means[-1], min(scores), sum(model.normalize_ == "z" for model in models), picks)
-    row("mean", "", np.mean(means), "", "", "")
+        row(name, len(set(y)), np.mean(scores), min(scores), sum(model.distance_ == "dtw" for model in models), picks)
 
 
 def final_accuracy(X, y, order):
@@ -46,7 +43,7 @@ def hard_streams():
         "extra DTWs when steady",
     )
     heading("Order, novelty and the cost of adapting", "set", *columns)
-    for name in NINE[:2]:
+    for name in ("uji", "pebble"):
         X, y = real_set(name)
         classes, y = np.unique(y, return_inverse=True)
         k, by_class, late, aucs = len(classes), [], [], []
@@ -61,11 +58,25 @@ def hard_streams():
             aucs.append(
                 roc_auc_score(y[tested] == held, [one.novelty for one in model.assign([X[at] for at in tested])])
             )
-        streams = [jittered(X, 10_000, seed) for seed in range(5)]
+        streams = [jittered(X, 10_000, seed) for seed in range(2)]
         adapting, fixed = (sum(SeqClu(k, adapt=on).partial_fit(one).n_dtws_ for one in streams) for on in (True, False))
         row(name, np.mean(by_class), np.mean(late), np.mean(aucs), f"{adapting / fixed - 1:.1%}")
 
 
+def sensors():
+    heading("Sensors, in order of time", "data", "measure", "value")
+    aris, aucs = [], []
+    for windows, is_closed in pump_windows(shared_file("data/timed/pumps")):
+        aris.append(adjusted_rand_score(is_closed, SeqClu(2).partial_fit(windows).labels_))
+        novelty = [one.novelty for one in SeqClu(1).fit(windows[:20]).assign(windows[20:])]
+        aucs.append(roc_auc_score(is_closed[20:], novelty))
+    row("pumps, windows of 20, mean of 16 runs", "ARI with k = 2", np.mean(aris))
+    row("the same, after learning each run's first 20 windows with k = 1", "novelty AUC", np.mean(aucs))
+    days, is_weekend = taxi_days(shared_file("data/timed/taxi.csv"))
+    row("taxi, days", "ARI against weekends", adjusted_rand_score(is_weekend, SeqClu(2).partial_fit(days).labels_))
+
+
 def main():
+    sensors()
     random_orders()
     hard_streams()

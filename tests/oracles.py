@@ -72,10 +72,10 @@ def algorithm2(distance, k):
     return scores.argmin(axis=1).tolist()
 
 
-def seqclu(distance, seeds, stream, representatives=3, ratio=2.0, approximate=False, voting=True, least=0.5):
-    """The paper's unbuffered variants, on indices into a distance matrix. Returns labels, prototypes and votes."""
-    clusters, labels = [list(prototypes) for prototypes in seeds], []
-    votes = Counter()
+def seqclu(distance, seeds, stream, representatives=3, ratio=2.0, approximate=False, voting=True, least=0.5, buffer=0):
+    """The paper's variants, on indices into a distance matrix. Returns the labels, and each prototype's votes."""
+    clusters = [list(prototypes) for prototypes in seeds]
+    labels, votes, waiting = {}, Counter(), []
 
     def average(x, prototypes):
         return sum(distance[x][y] for y in prototypes) / len(prototypes)
@@ -90,7 +90,8 @@ def seqclu(distance, seeds, stream, representatives=3, ratio=2.0, approximate=Fa
         to_rest = sum(average(x, cluster[representatives:]) for x in cluster[:representatives]) / representatives
         return (1 - mean_representativeness(cluster)) * to_rest
 
-    for x in stream:
+    def nearest(x):
+        """The cluster, the prototypes that were asked, and whether x is a candidate."""
         rivals, asked, slack = clusters, None, 0
         if approximate:
             guess = min(clusters, key=lambda cluster: average(x, cluster[:representatives]))
@@ -103,19 +104,41 @@ def seqclu(distance, seeds, stream, representatives=3, ratio=2.0, approximate=Fa
             if len(rivals) == 1 and mean_representativeness(guess) >= least:
                 asked, slack = representatives, error(guess)
         cluster = min(rivals, key=lambda cluster: average(x, cluster))
-        labels.append(clusters.index(cluster))
         within = sum(average(y, cluster) for y in cluster) / (len(cluster) - 1)
+        return cluster, cluster[:asked], average(x, cluster[:asked]) < within + slack
+
+    def compete(cluster, candidates):
+        pool = cluster + candidates
+        total = sum(votes[y] for y in pool) or 1
+        ranked = sorted(pool, key=lambda y: -(votes[y] / total + ratio * representativeness(y, pool)))
+        cluster[:], discarded = ranked[: len(cluster)], ranked[len(cluster) :]
+        for loser in discarded:
+            fractions = {y: 1 - distance[y][loser] / (len(cluster) * average(loser, cluster)) for y in cluster}
+            for y in cluster:
+                votes[y] += votes[loser] * fractions[y] / sum(fractions.values())
+
+    def empty_buffer():
+        for number, cluster in enumerate(clusters):
+            if candidates := [x for x in waiting if labels[x] == number]:
+                compete(cluster, candidates)
+        for x in waiting:
+            if x not in clusters[labels[x]]:
+                labels[x] = clusters.index(nearest(x)[0])
+        waiting.clear()
+
+    for x in stream:
+        cluster, asked, is_candidate = nearest(x)
+        labels[x] = clusters.index(cluster)
         if not voting:
             cluster.remove(max(cluster, key=lambda y: average(y, cluster)))
             cluster.append(x)
-        elif average(x, cluster[:asked]) < within + slack:
-            pool = [*cluster, x]
-            total = sum(votes[y] for y in pool) or 1
-            value = {y: votes[y] / total + ratio * representativeness(y, pool) for y in pool}
-            *cluster[:], discarded = sorted(pool, key=lambda y: -value[y])
-            fractions = {y: 1 - distance[y][discarded] / (len(cluster) * average(discarded, cluster)) for y in cluster}
-            for y in cluster:
-                votes[y] += votes[discarded] * fractions[y] / sum(fractions.values())
+        elif not is_candidate:
+            votes[min(asked, key=lambda y: distance[x][y])] += 1
+        elif not buffer:
+            compete(cluster, [x])
         else:
-            votes[min(cluster[:asked], key=lambda y: distance[x][y])] += 1
-    return labels, [{y: votes[y] for y in cluster} for cluster in clusters]
+            waiting.append(x)
+            if len(waiting) == buffer:
+                empty_buffer()
+    empty_buffer()
+    return list(labels.values()), [{y: votes[y] for y in cluster} for cluster in clusters]

@@ -19,7 +19,9 @@ def stream(model, sequences):
     return sorted(assignments + model.flush(), key=lambda one: one.arrival)
 
 
-@pytest.mark.parametrize("variant", [{}, {"approximate": True}, {"voting": False}])
+@pytest.mark.parametrize(
+    "variant", [{}, {"approximate": True}, {"voting": False}, {"buffer": 7}, {"buffer": 7, "approximate": True}]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_papers_variants_equal_the_oracle(variant, seed):
     rng = np.random.default_rng(seed)
@@ -34,7 +36,7 @@ def test_the_papers_variants_equal_the_oracle(variant, seed):
         by_values = {values.tobytes(): count for values, count in zip(prototypes, found, strict=True)}
         assert by_values == pytest.approx({sequences[at].tobytes(): count for at, count in expected.items()}, rel=1e-4)
     assert model.cost_ == pytest.approx(sum(one.distance for one in assignments))
-    assert any(one.approximate for one in assignments) == ("approximate" in variant)
+    assert "buffer" in variant or any(one.approximate for one in assignments) == ("approximate" in variant)
 
 
 def test_the_distance_is_the_average_dtw_in_the_datas_units():

@@ -8,8 +8,9 @@ import numpy as np
 
 from seqflock.clustering.shapes.distance import Distance
 from seqflock.clustering.shapes.fused import Fused
-from seqflock.clustering.shapes.grouping import FEWEST_PER_CLUSTER, agreement
+from seqflock.clustering.shapes.grouping import FEWEST_PER_CLUSTER, agreement, by_first_appearance, linked
 from seqflock.clustering.shapes.partition import (
+    MOST_AUTO_CLUSTERS,
     Partition,
     around_medoids,
     dtw_partition,
@@ -26,7 +27,7 @@ FEWEST_TO_LEARN = 16  # Sequences from which a distance can be learnt.
 MOST_FOR_TRIALS = 480  # With more sequences than this, trying others beside the fused distance costs too much.
 TRIAL_LENGTH = 128  # Beside it, DTW works on sequences averaged down to about this length.
 SHARP_CONTRAST, SHARP_GAP = 0.7, 0.4  # A spectrum that leaves no doubt about its groups.
-CLEAN_SEPARATION, GOOD_SEPARATION = 0.25, 0.5  # Silhouettes.
+CLEAN_SEPARATION, GOOD_SEPARATION, STRONG_SEPARATION = 0.25, 0.5, 0.7  # Silhouettes.
 PURE = 0.98
 LEVELS_LEAD = 0.15  # In purity.
 FAIR_CONTRAST = 0.3
@@ -55,7 +56,8 @@ class Choice:
         if settings.dtw_only:
             return _sharper(self._dtw("z"), self._dtw("none"))
         if settings.seeds or len(self.sample) < self._fewest_to_learn:
-            return _sharper(self._dtw("z"), self._dtw("channel"))
+            shapes, levels = self._dtw("z"), self._dtw("channel")
+            return self._tight_groups(shapes) or _sharper(shapes, levels)
         if self.k == 1 or len(self.sample) > MOST_FOR_TRIALS:
             return self._fused("channel")
         return self._best_of_all()
@@ -80,6 +82,8 @@ class Choice:
         sharper = _sharper(shapes, levels)
         if is_unmistakable(sharper):
             return sharper
+        if tight := self._tight_groups(shapes):
+            return tight
         fused = self._fused("channel")
         fused = self._clean_view(fused) or fused
         if self.k is None:
@@ -91,7 +95,20 @@ class Choice:
             return levels
 
         # 3. Where both find much the same groups, the one that parts them better draws the borders.
-        return shapes if self._is_rival(shapes, fused) else fused
+        return shapes if self.k and self._is_rival(shapes, fused) else fused
+
+    def _tight_groups(self, partition: Partition) -> Partition | None:
+        """Clear groups of a few members each, in a small sample. Whatever goes by neighbours overlooks them."""
+        count = len(self.sample)
+        if self.settings.seeds or (self.k and count < FEWEST_PER_CLUSTER * self.k):
+            return None
+        counts = [self.k] if self.k else range(2, min(count // 3, MOST_AUTO_CLUSTERS) + 1)
+        if not counts or count >= 2 * FEWEST_PER_CLUSTER * counts[-1]:
+            return None
+        tries = [partition._replace(k=k, labels=by_first_appearance(linked(partition.matrix, k))) for k in counts]
+        best = max(tries, key=lambda one: one.separation)
+        is_tight = best.separation > STRONG_SEPARATION and np.bincount(best.labels, minlength=best.k).min() > 1
+        return best if is_tight else None
 
     def _clean_view(self, fused: Partition) -> Partition | None:
         """One view alone, if it leaves no doubt. The others would only add what does not matter, such as phase."""

@@ -110,11 +110,11 @@ def _most_clusters(count: int) -> int:
 
 
 def _best_count(points: np.ndarray, matrix: np.ndarray, sample_size: int) -> int:
-    """The k for which k-means on the points has the best silhouette under the matrix."""
+    """The k for which k-means on the points has the best silhouette times purity under the matrix."""
     if len(points) <= MOST_AUTO_CLUSTERS and 2 * len(points) <= sample_size:
         return len(points)  # A few sequences, repeated.
-    counts = range(2, _most_clusters(sample_size) + 1)
-    return max(counts, key=lambda k: silhouette(matrix, k_means(points, k, STARTS // 2)))
+    tries = {k: k_means(points, k, STARTS // 2) for k in range(2, _most_clusters(sample_size) + 1)}
+    return max(tries, key=lambda k: silhouette(matrix, tries[k]) * max(purity(matrix, tries[k]), 0))
 
 
 def _consensus(vectors: list[np.ndarray], k: int) -> np.ndarray:

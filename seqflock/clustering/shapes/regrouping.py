@@ -14,11 +14,12 @@ from seqflock.clustering.shapes.fused import Fused
 from seqflock.clustering.shapes.memory import Memory
 from seqflock.clustering.shapes.partition import Partition, without_dormant
 from seqflock.clustering.shapes.prototypes import Member, nearest_clusters
-from seqflock.clustering.shapes.structure import has_groups
+from seqflock.clustering.shapes.structure import are_in_step, has_groups
 from seqflock.clustering.shapes.voting import Counters
 from seqflock.settings import SeqCluSettings
 
-LEAST_SEPARATION = 0.1  # Under DTW, noise has a silhouette of about 0.03.
+LEAST_SEPARATION = 0.1  # Noise has a silhouette of about 0.03,
+NOISE_PURITY = 0.65  # and a purity of about 0.5.
 
 
 class Regrouped(NamedTuple):
@@ -72,7 +73,7 @@ class Regrouping:
         return Grouped(sample, labels, partition.distance, partition.points, partition.matrix, self.settings)
 
     def _regrouped(self, sample: list[Member], partition: Partition) -> Regrouped:
-        found_groups = None if self.k else _has_groups(partition)
+        found_groups = None if self.k else _has_groups(partition, sample, self.symbols)
         k, labels = partition.k, partition.labels
         if not self.settings.dtw_only:
             if found_groups is False:
@@ -103,9 +104,14 @@ class Regrouping:
         return partition
 
 
-def _has_groups(partition: Partition) -> bool:
+def _has_groups(partition: Partition, sample: list[Member], symbols: bool) -> bool:
     if not partition.labels.any():
         return False
-    if partition.vectors is not None:
-        return len(partition.vectors) <= partition.k or has_groups(partition.vectors, partition.k)
-    return partition.separation > LEAST_SEPARATION
+    if partition.vectors is None:
+        return partition.separation > LEAST_SEPARATION + 1 / len(sample)  # A handful of points part by chance.
+    if len(partition.vectors) <= partition.k or has_groups(partition.vectors, partition.k):
+        return True
+    # Noise can drown the silhouette of real groups, but not their purity. Variants of one shape are pure by nature.
+    if partition.separation > LEAST_SEPARATION or partition.purity < NOISE_PURITY:
+        return False
+    return symbols or not are_in_step([member.values for member in sample], np.zeros_like(partition.labels))

@@ -21,6 +21,7 @@ IN_STEP = 0.7
 
 REFERENCES = 5
 CLEAR_LEAD = 1.25
+AMPLE_SAMPLE = 128
 
 
 def has_shapes(sample: Sequence[np.ndarray], symbols: bool) -> bool:
@@ -78,7 +79,9 @@ def has_groups(vectors: np.ndarray, k: int) -> bool:
     centred = vectors - vectors.mean(axis=0)
     clouds = [rng.standard_normal((len(vectors), len(vectors)), np.float32) @ centred for _ in range(REFERENCES)]
     by_chance = np.mean([_separation(cloud / np.linalg.norm(cloud, axis=1, keepdims=True), k) for cloud in clouds])
-    return bool(_separation(vectors, k) > CLEAR_LEAD * by_chance)
+    # A small sample exaggerates its longest axes, so its clouds part too easily.
+    needed = CLEAR_LEAD * min(len(vectors) / AMPLE_SAMPLE, 1) ** 0.5
+    return bool(_separation(vectors, k) > needed * by_chance)
 
 
 def _separation(vectors: np.ndarray, k: int) -> float:
