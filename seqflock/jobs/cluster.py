@@ -44,7 +44,7 @@ class Cluster:
 
     def new_job(self) -> FlinkJob:
         """Its id is known before it is submitted, so that it can be written down first."""
-        api = FlinkApi(self.address, patience=5) if self._embedded else FlinkApi(self.address)
+        api = FlinkApi(self.address, patience=10) if self._embedded else FlinkApi(self.address)
         return FlinkJob(api, uuid.uuid4().hex, self._embedded)
 
     def submit(self, job: FlinkJob, build: Build, settings: Mapping[str, str], name: str = "seqflock") -> None:

@@ -1,5 +1,6 @@
 """One job on a Flink cluster, embedded or not, through the REST API."""
 
+import math
 import re
 import time
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class FlinkApi:
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
         """The answer, or None if the cluster does not know what was asked for."""
-        deadline = time.monotonic() + self._patience
+        deadline = math.inf
         while True:
             try:
                 response = self._session.request(method, f"http://{self.address}/{path}", timeout=(5, 60), **arguments)
@@ -43,6 +44,7 @@ class FlinkApi:
                 response.raise_for_status()
                 return response.json()
             except requests.RequestException as error:
+                deadline = min(deadline, time.monotonic() + self._patience)  # From the first failure on.
                 status = getattr(error.response, "status_code", None)
                 if not self._has_answered or time.monotonic() >= deadline or (status and status < 500):
                     raise NoAnswerError(

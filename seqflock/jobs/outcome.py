@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from seqflock.jobs.manifest import Manifest
-from seqflock.jobs.progress import by_cause
+from seqflock.jobs.progress import Progress, by_cause
 from seqflock.jobs.spec import JobSpec
 
 
@@ -19,10 +19,16 @@ class _Result(msgspec.Struct):
     message: str = ""
 
 
-def why_nothing_was_used(spec: JobSpec, manifest: Manifest, counted: Counter[str]) -> str | None:
-    """None if there are results. `counted` has the rejections that the metrics last showed, for output without them."""
+def why_nothing_was_used(spec: JobSpec, manifest: Manifest, last_seen: Progress) -> str | None:
+    """None if there are results. `last_seen` is from the metrics, which miss the job's last moments."""
+    # A job that was not bounded from its start may have had results that its topic no longer holds.
+    if not manifest.bounded and (last_seen.used or not last_seen.rejected):
+        return None
     with closing(_output(spec, manifest)) as lines:
-        return explain_emptiness(lines, counted)
+        reason = explain_emptiness(lines, last_seen.rejected)
+    if reason and spec.settings.stream.output_format == "flat" and not last_seen.rejected:
+        return "the flat output does not say why, but `output_format='full'` does"
+    return reason
 
 
 def explain_emptiness(lines: Iterable[bytes], counted: Counter[str]) -> str | None:
@@ -51,7 +57,9 @@ def explain_emptiness(lines: Iterable[bytes], counted: Counter[str]) -> str | No
 
 def _output(spec: JobSpec, manifest: Manifest) -> Generator[bytes, None, None]:
     if sink := spec.output_topic:
-        with closing(sink.read(follow=False, offsets=manifest.output_offsets)) as polls:
+        # Another writer's open transaction must not hide the job's results.
+        polls = sink.read(follow=False, offsets=manifest.output_offsets, isolation_level="read_uncommitted")
+        with closing(polls):
             for poll in polls:
                 yield from poll
     elif isinstance(spec.sink, Path) and spec.sink.is_file():

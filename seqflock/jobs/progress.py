@@ -109,7 +109,7 @@ class ProgressLog:
         if recent.mostly_rejected and not self._warned:
             self._warned = True
             logger.warning(
-                "Most records are rejected: %s of the last %s (%s). The output's `rejected` records say why.",
+                "Most records are rejected: %s of the last %s (%s).",
                 f"{recent.rejected.total():,}",
                 f"{recent.total + recent.waiting:,}",
                 by_cause(recent.rejected),

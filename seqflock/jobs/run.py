@@ -165,10 +165,9 @@ class Job(JobSpec):
             self._wind_up(job, manifest, folder)
         finally:
             upkeep.collect_output()
-        # A job that was not bounded from its start may have results that its topic no longer holds.
-        whole = manifest.finished and manifest.bounded
-        if whole and (reason := why_nothing_was_used(self, manifest, progress.latest.rejected)):
-            folder.clear()  # It has learnt nothing, so the mended command may start over.
+        if manifest.finished and (reason := why_nothing_was_used(self, manifest, progress.latest)):
+            if manifest.bounded:
+                folder.clear()  # It has learnt nothing, so the mended command may start over.
             raise UserError(f"no record gave a result: {reason}")
         return manifest.finished
 

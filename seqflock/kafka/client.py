@@ -117,17 +117,17 @@ class Kafka:
 
     def consumer(self, **settings: Any) -> Any:
         fixed = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
-        return self.client(KafkaConsumer, **fixed, **settings)
+        return self.client(KafkaConsumer, **(fixed | settings))
 
     def read(
-        self, follow: bool, from_latest: bool = False, offsets: Mapping[int, int] | None = None
+        self, follow: bool, from_latest: bool = False, offsets: Mapping[int, int] | None = None, **settings: Any
     ) -> Generator[list[bytes], None, None]:
         """Committed values, a poll at a time. Unless following, up to the topic's present end.
 
         Close it if it is left unfinished: kafka-python hangs on closing a consumer while Python exits.
         """
         partitions = [TopicPartition(self.topic.name, partition) for partition in self.ensure_topic()]
-        with self.consumer(max_poll_records=5000) as consumer:
+        with self.consumer(max_poll_records=5000, **settings) as consumer:
             consumer.assign(partitions)
             if from_latest:
                 consumer.seek_to_end()
