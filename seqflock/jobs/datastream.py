@@ -9,6 +9,7 @@ from pyflink.datastream import DataStream
 from seqflock.errors import UserError
 from seqflock.jobs.checks import check_reading
 from seqflock.jobs.options import MAX_PARALLELISM, JobOptions
+from seqflock.jobs.workarounds import rename_keyed_operators
 from seqflock.operators.pipeline import cluster_stream
 from seqflock.operators.plan import Plan
 from seqflock.settings import Framing, ReadOptions, Settings
@@ -47,7 +48,8 @@ def add_seqflock(records: DataStream, *, uid: str = "seqflock", **settings: Any)
         model=model.data if model else None,
         frozen=options.frozen,
     )
-    results = cluster_stream(records, plan).uid(uid).set_max_parallelism(MAX_PARALLELISM)
+    results = cluster_stream(records, plan)
+    rename_keyed_operators(results, uid, MAX_PARALLELISM)
     return results.map(lambda row: bytes(row[1]).decode(), Types.STRING()).set_parallelism(options.parallelism)
 
 

@@ -80,7 +80,8 @@ def measure(job: FlinkJob) -> Progress:
             if name == "rejected":
                 progress.rejected += Counter({found["cause"]: round(metric["sum"])})
             elif name == "event_time_lag_ms":
-                progress.event_time = progress.at - metric["max"] / 1000 if metric["max"] else None
+                if metric["max"]:  # It is 0 in an operator that has seen no event.
+                    progress.event_time = progress.at - metric["max"] / 1000
             elif name == "pendingRecords":
                 progress.lag = round(metric["sum"])
             elif name == "numRecordsOutPerSecond":

@@ -152,6 +152,14 @@ def name_table_operators(environment: Any, source_uid: str, sink_uid: str) -> No
                 step.setUid(source_uid if kind == "SourceTransformation" else sink_uid)
 
 
+def rename_keyed_operators(results: Any, prefix: str, max_parallelism: int) -> None:
+    """Put a prefix before the uids of seqflock's operators, so that a job can hold them twice."""
+    for step in results._j_data_stream.getTransformation().getTransitivePredecessors():
+        if step.getUid() in ("cutters", "buckets", "assigners"):
+            step.setUid(f"{prefix}-{step.getUid()}")
+            step.setMaxParallelism(max_parallelism)
+
+
 def submit(environment: Any, name: str = "seqflock") -> None:
     with java_errors_in_one_line():
         environment.execute_async(name)

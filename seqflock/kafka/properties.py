@@ -61,7 +61,8 @@ def gather(path: Path | None, options: Sequence[str] = ()) -> dict[str, str]:
 def _read_file(path: Path) -> dict[str, str]:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return _read_properties(text) if path.suffix in _PROPERTIES_SUFFIXES else _flattened(tomllib.loads(text))
+        is_java = path.suffix.lower() in _PROPERTIES_SUFFIXES
+        return _read_properties(text) if is_java else _flattened(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise UserError(
             f"{path} is not TOML ({error}). If it is in Java's format, end its name with .properties"
