@@ -14,6 +14,7 @@ from seqflock.cli.choices import Choices
 from seqflock.cli.main import app
 from seqflock.errors import UserError
 from seqflock.jobs.export import _export_bucket
+from seqflock.producers.devices import device_events
 from seqflock.state.bucketing import bucket_of
 from seqflock.state.editing import clusters_of, give_names, refitted
 from seqflock.state.exporting import joined_shares
@@ -21,7 +22,7 @@ from seqflock.state.models import ModelFile, restore_trained
 from seqflock.state.snapshot import StoredStateError
 from seqflock.state.starts import FileStart
 from seqflock.stream.results import final_rows
-from tests.flink import Job, feed
+from tests.flink import Job, ShardedJob, feed
 from tests.support import data_set, final_results, interleaved, of_type, parsed, segments
 
 SMALL = {"n_clusters": 2, "warm_up": 12, "distance": "dtw"}
@@ -206,3 +207,40 @@ def test_python_models_are_refitted_and_named(kind, data, tmp_path):
     assert fitted.refit(2).cluster_names_ == [None, None]
     with pytest.raises(UserError, match="remembers only"):
         fitted.refit(99)
+
+
+@pytest.mark.parametrize("fields", [{}, {"id_column": "sequence", "value_columns": "a,b"}])
+def test_records_with_other_channels_than_the_seeds_are_rejected(fields):
+    records = [{"sequence": at, "values": [[1, 2], [3, 4]], "last": True, "a": 1, "b": 2} for at in range(9)]
+    results = feed(Job(seeds=[[[[1.0], [2.0]]], [[[5.0], [1.0]]]], **fields), records).finish()
+    assert [one["code"] for one in of_type(results, "rejected")] == ["channels"] * 9
+
+
+def test_a_job_with_shards_is_exported_refitted_and_deployed_again(tmp_path):
+    def run(job, records):
+        for at in range(0, len(records), 100):
+            feed(job, records[at : at + 100], 100).pass_time(5)
+
+    stream, job = shapes(400), ShardedJob(shards=4, **SMALL)
+    run(job, stream[:700])
+    options = with_model(as_file({"g": refitted(exported(job.later["learn"], tmp_path)["g"], 4)}), shards=4)
+    for stage in (job, *job.later.values()):
+        stage.restart(**options)
+    run(job, stream[700:])
+    results = job.finish_all()
+    for method in ("seqclu", "process"):
+        assert sorted(Counter(row["sequence"] for row in rows(results, method)).values()) == [1] * 400
+    latest = [row for row in rows(results, "seqclu") if int(row["sequence"].removeprefix("shapes-")) >= 350]
+    assert len({(row["label"], row["cluster"]) for row in latest}) == len({row["cluster"] for row in latest}) == 4
+
+
+def test_a_refitted_model_raises_no_alert_on_devices_that_stay_as_they_are(tmp_path):
+    fields = {"id_column": "device_id", "time_column": "ts", "value_columns": "vibration,temp", "label_column": "kind"}
+    stream = list(device_events(readings=3000, changes=False))
+    job = feed(Job(window="100s", **fields), stream[:30_000], 3000)
+    job.restart(**with_model(as_file({"g": refitted(exported(job, tmp_path)["default"], 3)})))
+    before, after = job.take(), feed(job, stream[30_000:], 3000).finish()
+    windows = Counter((row["sequence"], row["start"]) for row in rows(before + after, "seqclu"))
+    assert set(windows.values()) == {1}
+    assert len({(row["label"], row["cluster"]) for row in rows(after, "seqclu") if row["coverage"] > 0.8}) == 3
+    assert not of_type(after, "change")

@@ -1,13 +1,18 @@
 """Groups that release 0.1 stored go on as they would have. tests/stored/make_format_1.py wrote them with 0.1."""
 
 import lzma
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from seqflock.jobs import upgrade
+from seqflock.jobs.folder import StateFolder
 from seqflock.jobs.manifest import Manifest
+from seqflock.jobs.points import RestorePoint
+from seqflock.operators.plan import Plan
 from seqflock.settings import Settings
 from seqflock.state.bucketing import bucket_of
 from seqflock.state.snapshot import StoredStateError
@@ -100,3 +105,23 @@ def test_the_earlier_defaults_hold_for_good_and_a_chosen_setting_is_not_overrule
     assert upgrade.adjusted_settings(Settings.from_flat({"n_clusters": 3}), manifest) == first
     chosen = upgrade.adjusted_settings(Settings.from_flat({"n_clusters": 3, "distance": "fused"}), manifest)
     assert (chosen.seqclu.distance, manifest.fixed["distance"]) == ("fused", "dtw")  # So the job refuses it.
+
+
+def test_the_files_are_made_again_after_a_rewind_and_kept_until_every_bucket_has_them(tmp_path):
+    folder = StateFolder(shutil.copytree(FORMAT_1 / "state", tmp_path / "state"))
+    manifest, (old,), helpers = folder.read(), folder.restore_points(), []
+    plan = Plan(settings=upgrade.adjusted_settings(Settings.from_flat({"n_clusters": 2, "warm_up": 8}), manifest))
+
+    def inherited(point):
+        return upgrade.prepare(plan, manifest, folder, point, lambda _, uri: helpers.append(uri)).inherited
+
+    def later(states):
+        return RestorePoint(tmp_path, "", b"\0\x09greetings" + bytes(25) + states.to_bytes(4, signed=True))
+
+    first = inherited(old)
+    assert inherited(later(1)) == first
+    second = inherited(old)
+    assert helpers == [old.uri] * 2
+    assert (Path(first).exists(), Path(second).exists()) == (False, True)
+    assert inherited(later(-1)) is None
+    assert (Path(second).exists(), manifest.upgrade, manifest.format) == (False, {}, 2)

@@ -102,7 +102,7 @@ def _take_savepoint(job: FlinkJob, uri: str) -> None:
     deadline = time.monotonic() + SAVEPOINT_SECONDS
     while request and time.monotonic() < deadline:
         answer = job.api.call("GET", f"{path}/{request['request-id']}") or {}
-        if "location" in answer.get("operation", {}):
+        if "location" in (answer.get("operation") or {}):
             return
         if answer.get("status", {}).get("id") != "IN_PROGRESS":
             break

@@ -73,8 +73,8 @@ class Assigner(Receiver):
         self.docket.in_force[version.method] = version
         clusterer.channels = SYMBOLS if trained.symbols is not None else trained.channels
         clusterer.channel_names = trained.channel_names
-        if clusterer.lead != version.lead:
-            clusterer.lead, clusterer.changes = version.lead, None
+        if (clusterer.lead, clusterer.model_digest) != (version.lead, version.origin):
+            clusterer.lead, clusterer.model_digest, clusterer.changes = version.lead, version.origin, None
         self._install(trained)
 
     def _install(self, trained: Trained) -> None:

@@ -155,6 +155,7 @@ class Version(Schema, tag="version"):
     model: bytes  # A model file's StoredTrained.
     lead: str
     is_mature: bool  # It has seen enough ended sequences to give them their last clusters.
+    origin: str  # The digest of the model file that it grew from. Another file's clusters have other numbers.
 
 
 class Bulletin(Schema, tag="bulletin"):

@@ -13,6 +13,7 @@ from seqflock.state.snapshot import Schema
 from seqflock.stream.columns import SYMBOLS
 from seqflock.stream.results import Result
 from seqflock.stream.rules import Rules
+from seqflock.stream.trained import Start
 
 # In sampled pieces: SeqClu is looked at so often, and published if it has clustered again, or else less often.
 LOOK_EVERY, PUBLISH_EVERY = 8, 512
@@ -60,6 +61,21 @@ class Learner(Receiver):
         self.clusterer.finish(0)
         versions += [self._version(LAST_POINT, method) for method in self._started_methods()]
         return [*self._own_results(), parcel(self.name, "assign", Bulletin(versions, LAST_POINT))]
+
+    def start_from(self, start: Start) -> list[Result]:
+        """Shards that assign by an earlier model get the file's at once."""
+        earlier = self.clusterer.model_digest
+        super().start_from(start)
+        if not self.feeds or self.clusterer.model_digest == earlier:
+            return []
+        versions = [self._version(self.agenda.horizon + 1, method) for method in self._started_methods()]
+        self.agenda.horizon += 1
+        return [parcel(self.name, "assign", Bulletin(versions, self.agenda.horizon))]
+
+    def make_way_for(self, start: Start) -> list[Result]:
+        """The shards give the results that are about sequences."""
+        super().make_way_for(start)
+        return []
 
     def store_stage(self) -> bytes:
         return snapshot.pack((self.feeds, self.agenda))
@@ -168,7 +184,8 @@ class Learner(Receiver):
         setattr(trained, "processes" if method == "seqclu" else "shapes", None)
         is_mature = self.agenda.ends >= MATURE_ENDS and point < LAST_POINT
         point = max(point, self.agenda.horizon + 1)  # An item may have come too late to take its turn.
-        return Version(point, method, snapshot.pack(store_trained(trained)), lead, is_mature)  # type: ignore[arg-type]
+        model = snapshot.pack(store_trained(trained))
+        return Version(point, method, model, lead, is_mature, self.clusterer.model_digest)  # type: ignore[arg-type]
 
 
 def _with_unique_keys(items: Items, sender: int) -> Items:

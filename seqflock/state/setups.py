@@ -64,9 +64,12 @@ def check_fit(groups: list[Group], earlier: Setup, present: Setup) -> None:
     checked: set[tuple[int, int]] = set()  # Most groups share their rules.
     for group in groups:
         before, now = earlier.rules_of(group.name), present.rules_of(group.name)
+        # Of a group with shards, only the learner has the model file, and it checks the settings of the models.
+        learns = bool(group.clusterer.methods) and not group.clusterer.frozen
+        is_shard = now.settings.stream.shards > 1 and not start and not learns
         if (id(before), id(now)) not in checked:
             checked.add((id(before), id(now)))
-            _check_settings(group.name, before, now, is_new_file)
+            _check_settings(group.name, before, now, is_new_file or is_shard)
         trained = start.trained(group.name) if start and (is_new_file or start.frozen) else None
         if trained:
             _check_model(group, trained)
@@ -76,12 +79,12 @@ def check_fit(groups: list[Group], earlier: Setup, present: Setup) -> None:
             raise _misfit(group.name, "it runs on a frozen model, so `model` must name a file that has it")
 
 
-def _check_settings(group: str, earlier: Rules, present: Rules, is_new_file: bool) -> None:
+def _check_settings(group: str, earlier: Rules, present: Rules, models_may_differ: bool) -> None:
     before, now = earlier.settings.fixed(), present.settings.fixed()
     for name in before.keys() & now.keys():
         # Algorithm 2 alone, or a learner of shards, keeps too little of the open sequences for another method.
         lacks_samples = name == "method" and (not earlier.cuts_pieces or earlier.settings.stream.shards > 1)
-        is_free = name.startswith("groups.") or (is_new_file and name not in CUTTING and not lacks_samples)
+        is_free = name.startswith("groups.") or (models_may_differ and name not in CUTTING and not lacks_samples)
         if now[name] != before[name] and not is_free:
             values = "differ from the stored ones" if name == "seeds" else f"is {now[name]}, but was {before[name]}"
             raise _misfit(group, f"{name} {values}")

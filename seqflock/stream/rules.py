@@ -85,6 +85,12 @@ class Rules:
         """Whether SeqClu runs, and so needs whole sequences or windows."""
         return self.settings.stream.method != "process"
 
+    @cached_property
+    def seed_channels(self) -> int | None:
+        """Seeds fix a group's channels before its first record does."""
+        seeds = self.settings.seqclu.seeds
+        return len(seeds[0][0][0]) if seeds and self.cuts_pieces else None
+
     def _duration(self, extent: int | str) -> int:
         """Once resampled, a number of samples is a duration too."""
         return nanoseconds(extent) if isinstance(extent, str) else extent * nanoseconds(self.settings.stream.resample)

@@ -122,8 +122,6 @@ def migrate_group(name: str, data: bytes, log: Iterable[bytes], rules: Rules, de
     """The log's results have been emitted, so they are dropped. None if the group has only rejected records."""
     group = Group(name, rules, has_events=False)
     assembler = group.sequencer = Format1Assembler(rules, group.clusterer)
-    if seeds := rules.settings.seqclu.seeds:
-        group.clusterer.channels = len(seeds[0][0][0])
     if data:
         _fill(group, assembler, snapshot.Reader(data).read(_Group))
     for stored in log:

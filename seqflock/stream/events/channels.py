@@ -55,6 +55,8 @@ class Channels:
             names = sorted(names)
         self._listener.channel_names = names[:MAX_CHANNELS]
         self._listener.channels = SYMBOLS if events.symbols is not None else min(len(names), MAX_CHANNELS)
+        if self._rules.seed_channels not in (None, self._listener.channels):
+            self._listener.channels, self._listener.channel_names = self._rules.seed_channels, None
 
     def _matched(self, events: Events) -> np.ndarray:
         channels, names = self._listener.channels, self._listener.channel_names

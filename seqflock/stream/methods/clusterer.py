@@ -63,7 +63,7 @@ class Clusterer(Staging):
     @property
     def is_young(self) -> bool:
         shapes = self.shapes
-        return not self.model_digest and not (shapes and shapes.model.started)
+        return not self.model_digest and not self.rules.seed_channels and not (shapes and shapes.model.started)
 
     def start_over(self, reason: str) -> None:
         self.finish(0)

@@ -32,6 +32,7 @@ FEWEST_DISSENTERS = 4
 class Assembler:
     def __init__(self, rules: Rules, listener: Listener) -> None:
         self.rules, self._listener = rules, listener
+        listener.channels = listener.channels or rules.seed_channels
         self.horizon = Horizon()
         self.open: OrderedDict[str, Track] = OrderedDict()  # The longest silent first.
         self.waiting: OrderedDict[int, Segment] = OrderedDict()  # All tracks' early segments, by id, oldest first.
