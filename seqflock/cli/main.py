@@ -7,7 +7,7 @@ import sys
 import typer
 
 from seqflock.cli.commands import clustering, demo, jobs, models, sending, viewing
-from seqflock.errors import UserError
+from seqflock.errors import UserError, for_command
 
 app = typer.Typer(
     help="Cluster streams of sequences: by shape (SeqClu-PV), or by the process behind them (Algorithm 2).",
@@ -35,4 +35,4 @@ def main() -> None:
         from seqflock.cli.text import printable
 
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        sys.exit(f"seqflock: {printable(message)}")
+        sys.exit(f"seqflock: {printable(for_command(str(message)))}")

@@ -2,8 +2,10 @@
 
 import builtins
 import hashlib
+import logging
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,15 @@ class _PackageCache(FunctionCache):
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """numba would first load its whole compiler and SciPy, where compiled code needs only the allocator."""
         rtsys.initialize(target_context)
-        return self._load_overload(signature, target_context)
+        compiled = self._load_overload(signature, target_context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("seqflock").info("Compiling kernels for this CPU. It takes up to half a minute, and only once.")
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -12,7 +12,7 @@ from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.formats.files.jsonl import collecting_refusals
 from seqflock.formats.files.reading import STDIN, open_events
 from seqflock.producers.feed import Entry, Whole, in_turns, read_entries
-from seqflock.sequences import MAX_MAGNITUDE
+from seqflock.sequences import MAX_MAGNITUDE, check_several
 from seqflock.settings import ReadOptions, Settings
 from seqflock.stream.columns import DEFAULT_GROUP, MAX_CHANNELS, MAX_NAME_LENGTH, SYMBOLS, Block, Refusal, Segment
 
@@ -29,7 +29,7 @@ class Visit(NamedTuple):
 
     seed: int = 0
     in_order: bool = False  # JSON Lines then go on line by line, as a job would get them.
-    shuffles: bool = True
+    shuffles: bool = True  # A frozen model takes the files' own order, and may be given a single sequence.
 
 
 def read_blocks(paths: Sequence[Path], reading: ReadOptions, settings: Settings, visit: Visit) -> Iterator[Block]:
@@ -40,11 +40,8 @@ def read_blocks(paths: Sequence[Path], reading: ReadOptions, settings: Settings,
     with collecting_refusals() as refusals, open_events(paths, reading) as table:
         if timed and not (table and table.timed):
             raise UserError(f"`{timed}` as a duration needs readings with times: a long table with a `time_column`")
-        if table and table.sequences == 1 and not is_cut and settings.seqclu.n_clusters not in (1, "auto"):
-            raise UserError(
-                "the input is one sequence, so it cannot fill several clusters: cut it with `window`, "
-                "or tell its sequences apart with `id_column` or `layout`"
-            )
+        if table and not is_cut and visit.shuffles:
+            check_several(table.sequences, settings.seqclu.n_clusters, table.channels)
         if table and (is_cut or _fits_in_memory(table)):
             yield from (Block(events=events) for events in table.batches())
             yield Block(refusals=refusals)

@@ -98,11 +98,11 @@ def _items(group: str, wholes: list[Any]) -> Iterator[Item]:
 def collecting_refusals() -> Iterator[list[Refusal]]:
     """Inside this, lines that are no events go in the list, as the job would reject them. Otherwise they are errors."""
     refusals: list[Refusal] = []
-    token = _refusals.set(refusals)
+    _refusals.set(refusals)
     try:
         yield refusals
     finally:
-        _refusals.reset(token)
+        _refusals.set(None)
 
 
 def read_jsonl_events(path: Path, options: ReadOptions) -> Iterator[Events]:
