@@ -16,9 +16,10 @@ from tests.viewing import change, day
 RUN_SQL = """
 import sys
 from pyflink.table import EnvironmentSettings, TableEnvironment
+from seqflock.jobs.cluster import EMBEDDED
 
 tables = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
-for name, value in {"pipeline.jars": sys.argv[1], "parallelism.default": "1", "rest.bind-address": "127.0.0.1"}.items():
+for name, value in (EMBEDDED | {"pipeline.jars": sys.argv[1], "parallelism.default": "1"}).items():
     tables.get_config().set(name, value)
 create, select, _ = sys.stdin.read().split(";")
 tables.execute_sql(create)

@@ -153,10 +153,7 @@ def _evidence(findings: Findings, keys: list[Key], models: dict[str, Trained]) -
     for (group, method), selection in selections.items():
         take_from_model(method, selection.clusters, models.get(group, Trained()))
         selection.close()
-        wanted[group] += [*selection.novel, *(row for rows in selection.drawn().values() for row in rows)]
-        if method == "process":
-            names = [*selection.timeline.spans, *filter(None, selection.clusters.representatives.values())]
-            wanted[group] += [Row(name, 0) for name in names]
+        wanted[group] += selection.wanted()
     recorders = {}
     for group, rows in wanted.items():
         shapes = models.get(group, Trained()).shapes
@@ -174,7 +171,7 @@ def _section(key: Key, evidence: Evidence, tally: Tally, request: Request) -> di
     clusters, selection = evidence.clusters, evidence.selection
     by_stretch = method == "process" and not request.results
     if by_stretch and (named := evidence.trained.processes):
-        selection.timeline.replace(list(stretch_rows(named, evidence.recorder, set(selection.timeline.spans))))
+        selection.timeline.replace(list(stretch_rows(named, evidence.recorder, selection.followed)))
     scores = score(clusters.confusion())
     return {
         "group": group,

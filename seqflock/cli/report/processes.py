@@ -43,25 +43,24 @@ def _recall(named: NamedProcesses, evidence: Evidence) -> dict[int, list[np.ndar
     model = named.model
     latest = model.method.latest(np.arange(len(model.sources)))
     clusters = model.solution().labels.tolist()
-    wanted = dict.fromkeys(evidence.clusters.representatives.values(), 0)
-    wanted |= {row.sequence: row.occurrence for row in evidence.selection.novel}
+    rows = [*evidence.selection.representatives.values(), *evidence.selection.novel]
+    wanted = {(row.sequence, row.cluster): row for row in rows}
     members: dict[int, list[np.ndarray]] = {cluster: [] for cluster in sorted(set(clusters))}
     for source, cluster, start, stop in zip(model.sources, clusters, latest.starts, latest.stops, strict=True):
-        values, name = latest.values[start:stop], named.names[source.key]
-        if len(values) and len(members[cluster]) < MOST_DRAWN // len(members) + 1:
+        values = latest.values[start:stop]
+        if len(values) and len(members[cluster]) <= MOST_DRAWN // len(members):
             members[cluster].append(values)
-        if name in wanted:
-            excerpts = evidence.recorder.excerpts[name, wanted[name], None] = Excerpts()
+        if row := wanted.get((named.names[source.key], cluster)):
+            excerpts = evidence.recorder.excerpts[row.key] = Excerpts()
             excerpts.extend(values, None)
     return {cluster: some for cluster, some in members.items() if some}
 
 
-def stretch_rows(named: NamedProcesses, recorder: Recorder, sources: set[str]) -> Iterator[Row]:
-    """The sources' stretches, each judged by itself against the final clusters."""
-    for (name, occurrence, _), excerpts in recorder.excerpts.items():
-        whole = [one for one in excerpts.stretches if len(one.values) == STRETCH] or excerpts.stretches
-        if name not in sources or not whole:
-            continue
+def stretch_rows(named: NamedProcesses, recorder: Recorder, rows: list[Row]) -> Iterator[Row]:
+    """The rows' stretches, each judged by itself against the final clusters."""
+    for row in rows:
+        excerpts = recorder.excerpts.get(row.key) or Excerpts()
+        whole = [one for one in excerpts.stretches if 2 * len(one.values) >= STRETCH] or excerpts.stretches
         verdicts = named.model.assign([one.values for one in whole])
         for stretch, following, (cluster, novelty, _) in zip(whole, [*whole[1:], None], verdicts, strict=True):
             start = end = None
@@ -69,11 +68,12 @@ def stretch_rows(named: NamedProcesses, recorder: Recorder, sources: set[str]) -
                 last = stretch.times[-1] if following is None or following.times is None else following.times[0]
                 start, end = recorder.heading.iso_time(int(stretch.times[0])), recorder.heading.iso_time(int(last))
             length = min(excerpts.spacing, excerpts.length - stretch.offset)
-            yield Row(name, cluster, novelty, occurrence, stretch.offset, length, start, end)
+            yield Row(row.sequence, cluster, novelty, row.occurrence, stretch.offset, length, start, end)
 
 
 def _example(evidence: Evidence, cluster: int, members: list[np.ndarray]) -> np.ndarray:
-    values = evidence.recorder.values(Row(evidence.clusters.representatives.get(cluster) or "", cluster))
+    row = evidence.selection.representatives.get(cluster)
+    values = evidence.recorder.values(row) if row else None
     return members[0] if values is None else values
 
 

@@ -10,6 +10,7 @@ from seqflock.cli.tally import Clusters
 
 MOST_DRAWN = 160  # Members, shared equally among the clusters.
 MOST_NOVEL = 8
+MOST_FOLLOWED = 400
 
 
 class Reservoir:
@@ -41,6 +42,8 @@ class Selection:
         changed = [record["sequence"] for record in reversed(clusters.changes)]
         foremost = [*changed, *(rows[0].sequence for rows in sources[:MOST_NOVEL])]
         self.timeline = Timeline(list(dict.fromkeys(foremost))[:MOST_SOURCES])
+        self.representatives: dict[int, Row] = {}
+        self.followed: list[Row] = []  # Algorithm 2's rows of the timeline's sources.
         self._most_listed = most_listed
         self._listed = Reservoir(most_listed)
         self._latest: dict[str, Row] = {}  # By source.
@@ -64,6 +67,11 @@ class Selection:
     def drawn(self) -> dict[int, list[Row]]:
         return {cluster: self._drawn[cluster].rows for cluster in sorted(self._drawn)}
 
+    def wanted(self) -> list[Row]:
+        """The rows whose values the page needs."""
+        drawn = [row for rows in self.drawn().values() for row in rows]
+        return [*self.novel, *drawn, *self.representatives.values(), *self.followed]
+
     def listed(self) -> list[Row]:
         """The most novel first. Where not all fit, the novel ones and each source's latest are among them."""
         novel = [row for rows in self.clusters.novel.by_source() for row in rows]
@@ -73,5 +81,9 @@ class Selection:
     def _add_member(self, row: Row) -> None:
         self._listed.offer(row)
         self._drawn[row.cluster].offer(row)
+        if row.offset is None and row.sequence == self.clusters.representatives.get(row.cluster):
+            self.representatives[row.cluster] = row
+        if row.offset is None and row.sequence in self.timeline.spans and len(self.followed) < MOST_FOLLOWED:
+            self.followed.append(row)
         if row.sequence in self._latest or len(self._latest) < self._most_listed // 2:
             self._latest[row.sequence] = row

@@ -79,7 +79,8 @@ class Timeline:
             }
         origins = _origins(by_source)
         by_source = {source: _shifted(spans, origins[source]) for source, spans in by_source.items()}
-        low, high = _extent([span for spans in by_source.values() for span in spans])
+        every = [span for spans in by_source.values() for span in spans]
+        low, high = _extent(every)
         if high <= low:
             return None
         axis = self._axis(low, high, by_occurrence, is_aligned=any(origins.values()))
@@ -90,7 +91,7 @@ class Timeline:
                 time = datetime.fromisoformat(record["time"]).timestamp() - origins[record["sequence"]]
                 at = min(max((time - low) / (high - low), 0), 1)
                 marks[record["sequence"]].append(axes.Tick(at, timed_change(record)))
-        columns = _columns(by_source, high - low)
+        columns = _columns(every, low, high)
         order = sorted(by_source, key=lambda source: (_main_cluster(by_source[source]), _natural(source)))
         lanes = [Lane(source, *_paths(by_source[source], low, high, columns), marks[source]) for source in order]
         return Drawing(lanes, axis, columns, self._is_complete)
@@ -131,11 +132,12 @@ def _shifted(spans: list[Span], origin: float) -> list[Span]:
     return [span._replace(start=span.start - origin, end=span.end - origin) for span in spans]
 
 
-def _columns(by_source: dict[str, list[Span]], length: float) -> int:
+def _columns(spans: list[Span], low: float, high: float) -> int:
     """Where windows tile the time, each gets a column of its own."""
-    tiles = length / max(float(np.median([s.end - s.start for spans in by_source.values() for s in spans])), 1e-9)
-    is_tiled = max(map(len, by_source.values())) <= round(tiles) <= MOST_COLUMNS and abs(tiles - round(tiles)) < 0.05
-    return round(tiles) if is_tiled else MOST_COLUMNS
+    width = float(np.median([span.end - span.start for span in spans])) or high - low
+    edges = (np.array([(span.start, span.end) for span in spans]) - low) / width
+    is_tiled = len(np.unique(edges)) > 2 and np.abs(edges - edges.round()).max() < 0.05
+    return min(round((high - low) / width), MOST_COLUMNS) if is_tiled else MOST_COLUMNS
 
 
 def _coarser(spans: list[Span]) -> list[Span]:
