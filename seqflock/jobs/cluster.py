@@ -14,6 +14,7 @@ from seqflock.jobs import workarounds
 from seqflock.jobs.failures import explain
 from seqflock.jobs.flink_api import ENDED, FlinkApi, FlinkJob
 from seqflock.jobs.folder import SCRATCH_PREFIX, StateFolder
+from seqflock.jobs.options import RETAINED_CHECKPOINTS
 from seqflock.kafka.jars import jars
 from seqflock.kafka.java import LOOPBACK, java
 
@@ -21,6 +22,7 @@ EMBEDDED = {
     **dict.fromkeys(["rest.address", "rest.bind-address", "jobmanager.bind-host", "jobmanager.rpc.address"], LOOPBACK),
     **dict.fromkeys(["taskmanager.host", "taskmanager.bind-host"], LOOPBACK),
     "rest.bind-port": "0",
+    "execution.checkpointing.num-retained": str(RETAINED_CHECKPOINTS),  # Flink reads the cluster's, not the job's.
     "web.submit.enable": "false",
     "web.refresh-interval": "250 ms",
     "metrics.fetcher.update-interval": "1 s",
