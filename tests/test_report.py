@@ -1,5 +1,6 @@
 """The HTML report."""
 
+import gzip
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from seqflock.cli.report.recording import STRETCH, Excerpts
 from seqflock.cli.report.timeline import MOST_SPANS, Timeline
 from seqflock.cli.rows import Row
 from seqflock.errors import UserError
+from tests.support import seqflock
 from tests.viewing import NASTY, assignment, change, command, day, nasty_file, written
 
 READING = ["--id-column", "meter", "--time-column", "time", "-k", 2, "--window", "1d", "--cluster-names", "early"]
@@ -90,6 +92,20 @@ def test_results_show_as_much_as_comes_with_them(report, meters):
     for page in (with_model, alone):
         assert page.part("The most novel", "Members").index("m3, Fri 2026-03-20") < 200
         assert page.source.count('class="rise"') == 6
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("a.jsonl", "utf-8-sig"), ("a.txt", "utf-16"), ("a.jsonl.gz", "utf-8")])
+def test_results_may_be_saved_another_way(report, meters, tmp_path, name, encoding):
+    data = (meters / "results.jsonl").read_text().replace("\n", "\r\n").encode(encoding)
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    assert report(tmp_path / name).part("Clusters by", "\0") == report(meters / "results.jsonl").part(
+        "Clusters by", "\0"
+    )
+
+
+def test_results_can_come_through_a_pipe(meters, tmp_path):
+    seqflock("report", "-", "--out", tmp_path / "report.html", stdin=(meters / "results.jsonl").read_text())
+    assert "180 windows in 2 clusters" in Page(tmp_path / "report.html").text
 
 
 def test_flat_results_get_what_was_chosen_from_the_model(report, meters, tmp_path):

@@ -1,6 +1,7 @@
 """The commands that show results."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -56,35 +57,47 @@ def report(
     from seqflock.cli.output import check_targets
     from seqflock.cli.report.findings import holds_results
     from seqflock.cli.report.page import Data, Request, write_report
+    from seqflock.formats.files.reading import STDIN, stdin_as_file
     from seqflock.producers.blocks import Visit
     from seqflock.state.starts import read_start
 
     place = parse_place(file)
+    title = place.name
     check_targets([out], [place if isinstance(place, Path) else None, model, data, kafka_config, *choices.files])
     start = read_start(model, frozen=True) if model else None
     request = Request(None, None, start, groups_shown or [], None, Security.load(kafka_config, kafka_property or []))
-    if holds_results(place):
-        request.results = place
-        request.method = choices.given.get("method")
-        unused = choices.typed - {"method"}
-        if not choices.config:  # The job's own config file says how to read its input.
-            unused |= reading.stated().keys()
-        if data and not model:
-            raise UserError("--data needs the job's --model, which says how its input was cut: see `seqflock export`")
-        if unused and not data:
-            name = min(unused).replace("n_clusters", "k")
-            raise UserError(f"`{name}` does not apply: {file} holds results, which are drawn as they are")
-    elif data:
-        raise UserError(f"--data goes with a job's results, and {file} does not start with one")
-    else:
-        data = Path(file)
-    if data:
-        settings = choices.settings("auto", start.settings if start else None)
-        choices.note_clockless()
-        if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
-            reading = replace(reading, timezone=settings.stream.timezone)
-        request.data = Data(data, reading, settings, Visit(seed, in_order, shuffles=not model))
-    write_report(request, place.name, out)
+    with ExitStack() as stack:
+        if file == STDIN:  # It is read twice.
+            place = stack.enter_context(stdin_as_file())
+        elif str(data) == STDIN:
+            data = stack.enter_context(stdin_as_file())
+
+        if holds_results(place):
+            _check_options_for_results(choices, reading, model, data)
+            request.results = place
+            request.method = choices.given.get("method")
+        elif data:
+            raise UserError(f"--data goes with a job's results, and {file} does not start with one")
+        elif isinstance(place, Path):
+            data = place
+
+        if data:
+            settings = choices.settings("auto", start.settings if start else None)
+            choices.note_clockless()
+            if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
+                reading = replace(reading, timezone=settings.stream.timezone)
+            request.data = Data(data, reading, settings, Visit(seed, in_order, shuffles=not model))
+        write_report(request, title, out)
+
+
+def _check_options_for_results(choices: Choices, reading: ReadOptions, model: Path | None, data: Path | None) -> None:
+    if data and not model:
+        raise UserError("--data needs the job's --model, which says how its input was cut: see `seqflock export`")
+    unused = choices.typed - {"method"}
+    if not choices.config:  # The job's own config file says how to read its input.
+        unused |= reading.stated().keys()
+    if unused and not data:
+        raise UserError(f"`{min(unused).replace('n_clusters', 'k')}` does not apply: results are drawn as they are")
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"watch": watch, "report": report}

@@ -10,8 +10,11 @@ from typing import IO
 from seqflock.cli.polls import NOT_A_RESULT, decoded, read_polls
 from seqflock.cli.rows import Row, rows_of
 from seqflock.cli.tally import Tally
+from seqflock.errors import UserError
+from seqflock.formats.files.opening import open_text
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
+from seqflock.settings import ReadOptions
 from seqflock.stream.results import METHOD_OF, Result
 
 LONGEST_RESULT = 2**20
@@ -63,10 +66,10 @@ def holds_results(place: Place) -> bool:
         return True
     if not place.is_file():
         return False
-    with place.open("rb") as file:
-        first_line = file.readline(LONGEST_RESULT)
     try:
-        Tally().add(decoded(first_line)[0])
-    except NOT_A_RESULT:
+        with open_text(place, ReadOptions(), errors="replace") as file:
+            first_line = file.read(LONGEST_RESULT).lstrip().partition("\n")[0]
+        Tally().add(decoded(first_line.encode())[0])
+    except (UserError, *NOT_A_RESULT):  # What is wrong with data is for its reader to say.
         return False
     return True

@@ -5,8 +5,8 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,6 @@ from seqflock.cli.rows import Row
 from seqflock.cli.tally import Tally
 from seqflock.cli.text import quietly
 from seqflock.errors import UserError
-from seqflock.formats.files.reading import STDIN, stdin_as_file
 from seqflock.kafka.places import Place
 from seqflock.kafka.security import Security
 from seqflock.producers.blocks import Visit, read_blocks
@@ -68,12 +67,9 @@ class Request:
 
 
 def write_report(request: Request, title: str, out: Path) -> None:
-    with ExitStack() as stack:
-        findings = Findings(stack.enter_context(tempfile.TemporaryFile()))
-        stack.enter_context(threadpool_limits(1))
-        data = request.data
-        if data and str(data.file) == STDIN:  # It is read twice.
-            data = replace(data, file=stack.enter_context(stdin_as_file()))
+    data = request.data
+    with tempfile.TemporaryFile() as spool, threadpool_limits(1):
+        findings = Findings(spool)
 
         # 1. Get the results and the models.
         models: dict[str, Trained] = {}
