@@ -204,6 +204,7 @@ def test_python_models_are_refitted_and_named(kind, data, tmp_path):
     fitted.save(tmp_path / "model")
     for copy in (kind.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
         assert (copy.n_clusters, copy.cluster_names_) == (3, ["a", "b", "c"])
+        assert [one.cluster_name for one in copy.assign(X)] == ["abc"[number] for number in copy.predict(X)]
     assert fitted.refit(2).cluster_names_ == [None, None]
     with pytest.raises(UserError, match="remembers only"):
         fitted.refit(99)
@@ -244,3 +245,13 @@ def test_a_refitted_model_raises_no_alert_on_devices_that_stay_as_they_are(tmp_p
     assert set(windows.values()) == {1}
     assert len({(row["label"], row["cluster"]) for row in rows(after, "seqclu") if row["coverage"] > 0.8}) == 3
     assert not of_type(after, "change")
+
+
+def test_a_table_without_times_gets_none_from_a_model(model, tmp_path):
+    (tmp_path / "model").write_bytes(as_file({"g": model}))
+    (tmp_path / "table.csv").write_text("id,v\n" + "".join(f"s{at // 20},{at * at % 7}\n" for at in range(60)))
+    options = "--id-column", "id", "--model", tmp_path / "model", "--out", tmp_path / "out.jsonl"
+    command("cluster", tmp_path / "table.csv", *options)
+    results = parsed((tmp_path / "out.jsonl").read_text())
+    assert len(rows(results, "seqclu")) == 3
+    assert not any(record.keys() & {"start", "end", "time"} for record in results)

@@ -19,6 +19,7 @@ class ProcessAssignment(NamedTuple):
     cluster: int
     novelty: float  # From 0 to 1, and about 0.5 for a typical member.
     fits: bool  # False if it is like no cluster.
+    cluster_name: str | None
 
 
 class ProcessExplanation(NamedTuple):
@@ -129,7 +130,8 @@ class ProcessClustering(Estimator):
         state = self._started()
         names, sequences = self._whole_sequences(X, state.channels, **reading)
         named = zip(names or map(str, range(len(sequences))), state.model.assign(sequences), strict=True)
-        return [ProcessAssignment(name, *assigned) for name, assigned in named]
+        titles = dict(enumerate(self._given_names() or ()))
+        return [ProcessAssignment(name, *assigned, titles.get(assigned[0])) for name, assigned in named]
 
     def explain(self, X: Any, **reading: Any) -> list[ProcessExplanation]:
         """For each sequence: its cluster, the runner-up, the margin, the representative and each channel's share."""

@@ -34,7 +34,7 @@ class Clusterer(Staging):
         super().__init__()
         self.group, self.rules = group, rules
         self.channel_names: list[str] | None = None
-        self.timed = True
+        self._timed = True
         self.vocabulary: Vocabulary | None = None
         self.methods: dict[str, Method] = {}  # Made when the first samples show what kind they are.
         self.model_digest = ""  # Of the model file that it started from.
@@ -48,6 +48,18 @@ class Clusterer(Staging):
     def shapes(self) -> Shapes | None:
         method = self.methods.get("seqclu")
         return method if isinstance(method, Shapes) else None
+
+    @property
+    def timed(self) -> bool:
+        return self._timed
+
+    @timed.setter
+    def timed(self, timed: bool) -> None:
+        """Methods from a model file are there before the first event shows whether the input has times."""
+        if timed != self._timed:
+            self._timed = timed
+            for method in self.methods.values():
+                method.heading = self.heading
 
     @property
     def heading(self) -> Heading:

@@ -35,6 +35,8 @@ class Heading(NamedTuple):
 class Method(Protocol):
     """Its results must not depend on how the input is cut into `Work`, nor on calls of `report`."""
 
+    heading: Heading
+
     @property
     def suits(self) -> bool:
         """Whether the group's data is of the kind that this method is for."""
