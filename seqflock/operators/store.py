@@ -14,9 +14,11 @@ from seqflock.state.buckets import Bucket, open_bucket
 from seqflock.stream.engine import Setup
 from seqflock.stream.results import Result
 
-MIN_LOG_BYTES, MAX_LOG_BYTES = 2**22, 2**26
+MIN_LOG_BYTES, MAX_LOG_BYTES = 2**21, 2**26
 MAX_REPLAY_SECONDS = 20.0  # For all of a worker's buckets together.
 SNAPSHOT_SHARE = 0.1  # The most of a bucket's time that goes to snapshots, unless its log grows too large.
+# Rough costs, for choosing between a snapshot and a longer log. The log's includes Flink's work.
+SNAPSHOT_BYTES_A_SECOND, SNAPSHOT_SECONDS_A_GROUP, LOG_BYTES_A_SECOND = 4e8, 1e-4, 1e8
 ENTRY_OVERHEAD_BYTES = 200
 PAGES_AT_ONCE = 8
 STALE_SECONDS = 60
@@ -31,6 +33,7 @@ class Live:
     log_seconds: float = 0.0
     memory: int = 0
     unmeasured_bytes: int = 0  # Of the input since `memory` was measured.
+    unused_bytes: int = 0  # Of the input since the bucket last advanced. Little of that has reached Flink yet.
     used_at: float = 0.0
 
 
@@ -75,18 +78,22 @@ class BucketStore:
         self._measure(live)
         return live, unseen
 
-    def append(self, entries: Iterable[bytes], live: Live | None = None, seconds: float = 0.0) -> None:
-        """Log what a bucket has done in these seconds. Without `live`, it is input that waits for the next load."""
+    def append(self, entries: Iterable[bytes], live: Live | None = None, seconds: float | None = None) -> None:
+        """Log what a bucket has taken in, and done in these seconds. Without `live`, it waits for the next load."""
         entries = list(entries)
         if live:
             size = sum(map(len, entries))
             live.log_bytes += size + ENTRY_OVERHEAD_BYTES * len(entries)
-            live.log_seconds += seconds
+            live.log_seconds += seconds or 0.0
             live.unmeasured_bytes += size
-        if live and self._is_snapshot_due(live):
+            live.unused_bytes += size
+        # Input that has not been used yet would only move from the log into the snapshot.
+        if live and seconds is not None and self._is_snapshot_due(live):
             self._write_snapshot(live)
         elif entries:
             self._log.add_all(entries)
+        if live and seconds is not None:
+            live.unused_bytes = 0
 
     def release(self, number: int, now: float) -> None:
         """End a visit. If the cache is full, this bucket leaves it, so that the others can stay for good."""
@@ -111,11 +118,16 @@ class BucketStore:
         self.memory -= self.cache.pop(number).memory
 
     def _is_snapshot_due(self, live: Live) -> bool:
-        if live.log_bytes > min(max(4 * live.snapshot_bytes, MIN_LOG_BYTES), max(MAX_LOG_BYTES, live.snapshot_bytes)):
+        groups = len(live.bucket.engine.groups)
+        cost = max(live.snapshot_seconds, live.memory / SNAPSHOT_BYTES_A_SECOND + groups * SNAPSHOT_SECONDS_A_GROUP)
+        if live.unused_bytes > max(cost * LOG_BYTES_A_SECOND, 2**16):  # It is cheaper than logging that input.
             return True
-        busy = sum(bool(one.bucket.engine.groups) for one in self.cache.values()) if live.log_seconds > 0.1 else 1
-        cost = max(live.snapshot_seconds, live.memory / 4e8)
-        return live.log_seconds > max(MAX_REPLAY_SECONDS / max(busy, 4), cost / SNAPSHOT_SHARE)
+        if live.log_bytes > min(max(2 * live.memory, MIN_LOG_BYTES), max(MAX_LOG_BYTES, live.snapshot_bytes)):
+            return True
+        if live.log_seconds < cost / SNAPSHOT_SHARE:
+            return False
+        busy = sum(bool(one.bucket.engine.groups) for one in self.cache.values())
+        return live.log_seconds > MAX_REPLAY_SECONDS / max(busy, 4)
 
     def _write_snapshot(self, live: Live) -> None:
         began, size = time.perf_counter(), 0

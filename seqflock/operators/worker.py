@@ -96,14 +96,16 @@ class Worker:
             self._note_marks(schedule, live)
 
         # 2. Advance as far as the input's clock has come. More parts of a block that has no marks are on their way.
-        clock = self._pace(schedule)
+        clock, seconds = self._pace(schedule), None
         if engine.due <= clock and (data is None or block.marks or not engine.due or engine.inbox.is_full):
             clock = max(min(clock, self._complete_until(engine.inbox.marks, block.marks)), engine.inbox.clock)
             if engine.due <= clock or engine.inbox.is_full:
                 final, entry = live.bucket.advance(clock)
                 results += final
                 entries.append(entry)
-        seconds = time.perf_counter() - began
+                seconds = time.perf_counter() - began
+        if not engine.groups and not len(engine.inbox):  # It only keeps the time, and its log must not grow for ever.
+            seconds = 0.0
 
         # 3. Report, if that is due.
         if engine.unreported and schedule.report_at == math.inf:
