@@ -105,9 +105,14 @@ def test_a_saved_model_assigns_new_files_and_opens_in_python(gestures, tmp_path)
     ("arguments", "message"),
     [
         ("cluster {file}", "-k"),
-        ("cluster {file} -k 0", "n_clusters"),
+        ("cluster {file} -k 0", "-k"),
         ("cluster {file} -k 2 --band 7", "band"),
-        ("cluster {file} -k auto --method process", "only SeqClu"),
+        ("cluster {file} -k 2 --method process --band 0.2", "--band does not apply"),
+        ("cluster {file} -k 2 --value-columns x", "--value-columns does not apply"),
+        ("cluster {file} -k 2 --window 15m", "--window as a duration needs"),
+        ("cluster {file} -k 2 --window 15x", "not a duration"),
+        ("cluster {file.parent} -k 2 --out {file}", "among the inputs"),
+        ("cluster x.jsonl --seeds {file} --out {file}", "another file"),
         ("cluster {file} -k 2 --config {file}", "TOML"),
         ("cluster {file} -k 2 --out {file}", "another file"),
         ("cluster {file} --model {file}", "not a seqflock model"),
@@ -128,5 +133,5 @@ def test_names_stay_text_in_a_spreadsheet(nasty, tmp_path):
     seqflock("cluster", nasty, "-k", 2, "--out", tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    assert sorted(row["sequence"] for row in rows) == sorted(2 * ["'=1+1", *NASTY[1:]])
+    assert sorted(row["sequence"] for row in rows) == sorted(["'=1+1", *NASTY[1:]])
     assert [spreadsheet_text(text) for text in ("-1", "-1+2", "@a", " =a")] == ["-1", "'-1+2", "'@a", "' =a"]
