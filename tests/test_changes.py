@@ -56,4 +56,4 @@ def test_the_flat_output_has_plain_columns(tmp_path):
     (tmp_path / "flat.jsonl").write_text("\n".join(map(json.dumps, rows)))
     table = duckdb.read_json(str(tmp_path / "flat.jsonl"))
     assert not [kind for kind in table.types if kind.id in ("list", "struct", "map")]
-    assert table.filter("type = 'change'").count("*").fetchone() == (2,)
+    assert table.filter("type = 'change'").count("*").fetchall() == [(2,)]

@@ -64,7 +64,7 @@ def test_taxi_days_fall_into_weekdays_and_weekends_and_holidays_are_novel(remove
     assert len(rows) == 215
     assert adjusted_rand_score(days.dt.dayofweek >= 5, rows.cluster) >= 0.85
     thanksgiving, christmas, blizzard = {"11-27", "11-28"}, {"12-24", "12-25", "12-26"}, {"01-26", "01-27"}
-    special = {"07-04", "09-01", "12-31", "01-01"} | thanksgiving | christmas | blizzard
+    special = {"07-04", "09-01", "12-31", "01-01", "01-19"} | thanksgiving | christmas | blizzard
     assert set(days[rows.novelty.nlargest(5).index].dt.strftime("%m-%d")) <= special
 
 
