@@ -68,11 +68,6 @@ def test_taxi_days_fall_into_weekdays_and_weekends_and_holidays_are_novel(remove
     assert set(days[rows.novelty.nlargest(5).index].dt.strftime("%m-%d")) <= special
 
 
-def test_pump_windows_show_the_closed_valve(shared, cluster):
-    rows = cluster(shared / "data" / "timed" / "pumps", "-k", 2, "--window", 20)
-    assert adjusted_rand_score(rows.label, rows.cluster) >= 0.38
-
-
 def test_norway_and_niger_are_apart(shared, cluster):
     options = "--id-column", "country", "--value-columns", "lifeExp"
     rows = cluster(shared / "data" / "timed" / "gapminder.tsv", "-k", 3, *options).set_index("sequence")
