@@ -39,12 +39,7 @@ def errors(lengths, balanced):
 def figure_2():
     experiments = [
         ("Experiment 1: 20 sequences", "length", [50, 100, 200, 300, 400, 500, 1000, 2000], lambda n: [n] * 20),
-        (
-            "Experiment 2: a new sequence each step",
-            "t",
-            [25, 50, 100, 150, 200, 400],
-            lambda t: range(5 * t - 4, 0, -5),
-        ),
+        ("Experiment 2: a new sequence each step", "t", [25, 50, 100, 150, 200], lambda t: range(5 * t - 4, 0, -5)),
     ]
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     for axes, (title, unit, points, lengths) in zip(figure.subplots(1, 2), experiments, strict=True):

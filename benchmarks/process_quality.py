@@ -21,7 +21,7 @@ def mean_error(sets, k, size, options):
 def generated():
     heading("Error: 20 sequences, 5 classes, 30 runs", "data", "default", "joint", "exact")
     for kind in ("das", "markov", "ar"):
-        for length in (100, 300, 1000, 3000):
+        for length in (100, 300, 1000):
             sets = [data_set(kind, 5, 20, length, seed) for seed in range(30)]
             row(f"{kind}, length {length:,}", *(mean_error(sets, 5, 100, one) for one in (DEFAULT, JOINT, EXACT)))
 

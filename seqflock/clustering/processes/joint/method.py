@@ -157,10 +157,8 @@ class JointMethod:
 
     def _gram(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Inner products that give the sample's distances, its weights, and the noise along one axis."""
-        assert self.store
-        squares = np.zeros((len(sample), len(sample)))
-        for at in range(1, len(sample)):
-            squares[at, :at] = squares[:at, at] = self.store.distances(sample[at], sample[:at]) ** 2
+        assert self._rows  # Those of the present solution.
+        squares = self._rows.among(sample) ** 2
         weights, noise = weights_of(unfaded(self.lengths[sample], self.settings.half_life))
         return -squares / 2, weights, NOISE * noise
 

@@ -27,6 +27,15 @@ class Rows:
     def nbytes(self) -> int:
         return 8 * (len(self._known) + len(self._earlier)) * len(self._lengths)
 
+    def among(self, slots: np.ndarray) -> np.ndarray:
+        """The matrix of these sequences. Rows that are known are used, and no others are made whole."""
+        matrix = np.zeros((len(slots), len(slots)))
+        for at, slot in enumerate(slots.tolist()):
+            known = self._known.get(slot)
+            before = known.distances[slots[:at]] if known else self._store.distances(slot, slots[:at])
+            matrix[at, :at] = matrix[:at, at] = before
+        return matrix
+
     def __call__(self, slot: int) -> np.ndarray:
         slot = int(slot)
         if slot not in self._known:
