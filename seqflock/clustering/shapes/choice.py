@@ -24,7 +24,7 @@ from seqflock.settings import SeqCluSettings
 
 CLEARLY_BETTER = 1.25  # How much sharper the groups must be for levels and sizes to count.
 FEWEST_TO_LEARN = 16  # Sequences from which a distance can be learnt.
-MOST_FOR_TRIALS = 480  # With more sequences than this, trying others beside the fused distance costs too much.
+MOST_TRIAL_CLUSTERS, MOST_TRIAL_SEQUENCES = 20, 1120  # Past these, only the fused distance is cheap enough.
 TRIAL_LENGTH = 128  # Beside it, DTW works on sequences averaged down to about this length.
 SHARP_CONTRAST, SHARP_GAP = 0.7, 0.4  # A spectrum that leaves no doubt about its groups.
 CLEAN_SEPARATION, GOOD_SEPARATION, STRONG_SEPARATION = 0.25, 0.5, 0.7  # Silhouettes.
@@ -58,7 +58,7 @@ class Choice:
         if settings.seeds or len(self.sample) < self._fewest_to_learn:
             shapes, levels = self._dtw("z"), self._dtw("channel")
             return self._tight_groups(shapes) or _sharper(shapes, levels)
-        if self.k == 1 or len(self.sample) > MOST_FOR_TRIALS:
+        if not self._is_worth_trials:
             return self._fused("channel")
         return self._best_of_all()
 
@@ -80,7 +80,7 @@ class Choice:
         block = math.ceil(np.median([len(values) for values in self.sample]) / TRIAL_LENGTH)
         shapes, levels = self._dtw("z", block), self._dtw("channel", block)
         sharper = _sharper(shapes, levels)
-        if is_unmistakable(sharper):
+        if is_unmistakable(sharper) and (self._held(sharper) == sharper.labels).all():
             return sharper
         if tight := self._tight_groups(shapes):
             return tight
@@ -112,12 +112,16 @@ class Choice:
 
     def _clean_view(self, fused: Partition) -> Partition | None:
         """One view alone, if it leaves no doubt. The others would only add what does not matter, such as phase."""
-        if self.symbols or self.k == 1 or not self._fewest_to_learn <= len(self.sample) <= MOST_FOR_TRIALS:
+        if self.symbols or not self._is_worth_trials or len(self.sample) < self._fewest_to_learn:
             return None
         shapes, levels = self._plain("z"), self._plain("channel")
         better = levels if levels.separation > CLEARLY_BETTER * shapes.separation else shapes
         is_credible = better.separation > GOOD_SEPARATION or agreement(better.labels, fused.labels) > SAME_GROUPS
         return better if is_credible and is_unmistakable(better) and _is_balanced(better) else None
+
+    @property
+    def _is_worth_trials(self) -> bool:
+        return 1 < (self.k or 2) <= MOST_TRIAL_CLUSTERS and len(self.sample) <= MOST_TRIAL_SEQUENCES
 
     @property
     def _fewest_to_learn(self) -> int:
@@ -129,13 +133,16 @@ class Choice:
             return False
         if fused.purity > PURE and not are_in_step(self.sample, fused.labels):  # A band would cut some phases off.
             return False
-        held = nearest_clusters(shapes.matrix, shapes.labels, self.settings, squared=False)
-        if agreement(shapes.labels, held) < SAME_GROUPS:  # Prototypes cannot hold DTW's groups.
+        if agreement(shapes.labels, self._held(shapes)) < SAME_GROUPS:  # Prototypes cannot hold DTW's groups.
             return False
         support = agreement(shapes.labels, fused.labels)
         if shapes.separation > GOOD_SEPARATION:
             return support > RELATED_GROUPS
         return support > SIMILAR_GROUPS and shapes.spectrum.contrast(shapes.k) > FAIR_CONTRAST
+
+    def _held(self, partition: Partition) -> np.ndarray:
+        """The groups as their prototypes would hold them."""
+        return nearest_clusters(partition.matrix, partition.labels, self.settings, partition.distance.squared)
 
     def _dtw(self, normalization: str, block: int = 1) -> Partition:
         self._count_matrix()

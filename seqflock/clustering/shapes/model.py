@@ -149,8 +149,8 @@ class SeqCluModel(Learnt):
     # The start, and starting again.
 
     def _regrouping(self) -> Regrouping:
-        # After a while users rely on the distances' unit, so its kind stays.
         k = self.k if self.found_groups or self.settings.dtw_only else None
+        # After a while users rely on the distance's unit, so its kind stays.
         is_settled = len(self.clusters) == k and self.arrivals > self.memory.lifetime
         like = self.voting.distance if self.voting and is_settled else None
         return Regrouping(self.settings, self.symbols, k, like, self.counters)

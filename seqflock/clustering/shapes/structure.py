@@ -11,7 +11,7 @@ from seqflock.kernels.vectors import euclidean
 
 MOST_ASKED = 128  # Sequences.
 LONGEST_STRETCH = 512
-LONG_RUN_OF_SYMBOLS = 200
+LONG = 256  # Shorter sequences are too short to tell a process by.
 MANY_CROSSINGS = 60
 ALIGNED = 0.8
 LASTING = 0.6
@@ -29,8 +29,8 @@ def has_shapes(sample: Sequence[np.ndarray], symbols: bool) -> bool:
     sample = sample[:: -(-len(sample) // MOST_ASKED)]
     length = int(np.median([len(values) for values in sample]))
     if symbols:
-        return length < LONG_RUN_OF_SYMBOLS
-    if length < MANY_CROSSINGS or len(sample) < 2:
+        return length < LONG
+    if length < LONG or len(sample) < 2:
         return True
     shapes = [_standardised(values) for values in sample if len(values) >= length]
     crossings = np.median([np.count_nonzero(np.diff(values > 0, axis=0), axis=0).max() for values in shapes])
