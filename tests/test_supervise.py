@@ -72,6 +72,17 @@ def test_checkpoints_count_as_progress_when_flinks_counts_start_again(flink, mon
         watching.look()
 
 
+def test_a_slow_start_is_no_stall_until_the_job_has_written(flink, monkeypatch):
+    watching, began = supervisor(flink, []), time.time()
+    for seconds, unwritten in [(50, True), (100, True), (150, False)]:
+        monkeypatch.setattr(time, "time", lambda seconds=seconds: began + seconds)
+        watching.is_unwritten = lambda unwritten=unwritten: unwritten
+        assert not watching.look()
+    monkeypatch.setattr(time, "time", lambda: began + 161)
+    with pytest.raises(UserError, match="no checkpoint for 60 s"):
+        watching.look()
+
+
 def test_a_job_may_fail_five_times_in_a_row_unless_restarting_cannot_help(flink):
     def fail(moment, error):
         entry = {"timestamp": moment, "stacktrace": f"java.lang.RuntimeException: task\nCaused by: a.b.{error}"}

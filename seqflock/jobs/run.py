@@ -52,6 +52,7 @@ class Job(JobSpec):
             if job and manifest.format < FORMAT:
                 upgrade.stop_earlier_release(job, folder)
                 job = None
+            is_new = job is None
             if job is None:
                 point = self._restore_point(manifest, folder)
                 self._prepare_places(manifest, folder, point)
@@ -70,7 +71,7 @@ class Job(JobSpec):
                 job = self._submit(stack.enter_context(cluster), manifest, folder, point)
 
             # 4. Watch it until it ends.
-            return self._see_through(job, manifest, folder)
+            return self._see_through(job, manifest, folder, is_new)
 
     def _manifest(self, folder: StateFolder) -> Manifest:
         if self.options.fresh:
@@ -146,14 +147,17 @@ class Job(JobSpec):
         )
         return job
 
-    def _see_through(self, job: FlinkJob, manifest: Manifest, folder: StateFolder) -> bool:
+    def _see_through(self, job: FlinkJob, manifest: Manifest, folder: StateFolder, is_new: bool) -> bool:
         sink = self.output_topic
         timeout_ms = transactions.timeout_ms(sink) if sink else transactions.DEFAULT_TIMEOUT_MS
         savepoints = folder.storage.uri(folder.savepoints) if self.options.state else None
         upkeep = Upkeep(self, manifest, folder)
         progress = ProgressLog(job, self.options.log_every)
+        supervisor = Supervisor(job, savepoints, min(timeout_ms, 3_600_000) / 2000, progress, upkeep)
+        if is_new:
+            supervisor.is_unwritten = upkeep.is_unwritten
         try:
-            manifest.finished = Supervisor(job, savepoints, min(timeout_ms, 3_600_000) / 2000, progress, upkeep).run()
+            manifest.finished = supervisor.run()
             folder.write(manifest)
         except NoAnswerError:
             raise  # The job may be healthy, so it is left alone.

@@ -27,6 +27,8 @@ class Supervisor:
     progress: ProgressLog
     # It gets the number of new checkpoints seen since the job last started or failed. True ends the input.
     on_checkpoint: Callable[[int], bool]
+    # Whether a job that was just submitted has yet to write. Until it does, a slow start puts no output at risk.
+    is_unwritten: Callable[[], bool] = lambda: False
 
     def __post_init__(self) -> None:
         self._checkpoint = 0
@@ -58,6 +60,10 @@ class Supervisor:
                 f"no checkpoint for {self.stall_seconds:.0f} s, so the job stopped before Kafka's transaction timeout "
                 "could lose output: check the broker, then run this command again to resume"
             )
+        if not self._checkpoint and time.time() - self._checkpointed_at > self.stall_seconds / 4:
+            asked_at = time.time()
+            if self.is_unwritten():
+                self._checkpointed_at = asked_at
         state = self.job.state()
         if state == "FINISHED":
             return True

@@ -1,6 +1,7 @@
 """What `run` does for a job each time that a checkpoint completes."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from seqflock.errors import UserError
@@ -40,6 +41,13 @@ class Upkeep:
             logger.warning("Could not tidy up after earlier runs: %s", error)
         group = self._spec.consumer_group(self._manifest)
         return bool(self._ends) and all(kafka.has_read(group, ends) for kafka, ends in self._ends)
+
+    def is_unwritten(self) -> bool:
+        """True only if the broker says that the job has no transaction open."""
+        if sink := self._spec.output_topic:
+            with suppress(UserError), transactions_of(sink) as kafka:
+                return not kafka.open_ones(self._manifest.id)
+        return False
 
     def collect_output(self) -> None:
         if isinstance(self._spec.sink, Path):
