@@ -22,6 +22,13 @@ def local_run(reading: ReadOptions, settings: Settings, seed: int, start: Start 
     return LocalRun(Setup(Rules.for_input(settings, reading, seed, is_file=True), start=start))
 
 
+def in_zone_of(settings: Settings, reading: ReadOptions) -> ReadOptions:
+    """A model's windows bring their own time zone."""
+    if reading.timezone == "UTC" and settings.stream.timed_settings:
+        return replace(reading, timezone=settings.stream.timezone)
+    return reading
+
+
 def cluster_files(
     paths: Sequence[Path],
     reading: ReadOptions,
@@ -30,8 +37,7 @@ def cluster_files(
     start: Start | None,
     save: Path | None,
 ) -> Iterator[list[Result]]:
-    if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
-        reading = replace(reading, timezone=settings.stream.timezone)
+    reading = in_zone_of(settings, reading)
     run = local_run(reading, settings, visit.seed, start)
     blocks = read_blocks(paths, reading, settings, visit)
     yield from run.results(blocks if Path(STDIN) in paths else _read_ahead(blocks))

@@ -13,13 +13,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seqflock.cli.text import spreadsheet_text
 from seqflock.errors import UserError
-from seqflock.formats.segments import Record
-from seqflock.kafka.places import Place
-from seqflock.kafka.security import Security
 from seqflock.settings import Settings
 from seqflock.stream.results import Result, encode, final_rows, formatted
 
@@ -78,7 +74,7 @@ def deliver(batches: Iterable[list[Result]], out: Path | None, summary: bool, se
                 lines.write(b"\n".join(map(encode, records)) + b"\n")
                 lines.flush()
     if summary:
-        Console().print(layout.summary(tally))
+        Console().print(layout.summary(tally, settings))
     if not tally.clusters:
         causes = [layout.describe(record) for record in [*tally.notices, *tally.rejections][-1:]]
         raise UserError(
@@ -115,15 +111,3 @@ def _csv_rows(out: Path, settings: Settings) -> Iterator[Callable[[list[Result]]
                     or leads.get(group, cells[method_at]) == cells[method_at]
                 ):
                     table.writerow(cells)
-
-
-def send_with_progress(records: Iterable[Record], place: Place, security: Security, rate: float) -> None:
-    from seqflock.producers.replay import send
-
-    console = Console(stderr=True)
-    columns = BarColumn(), TextColumn("{task.completed:,.0f} records"), TimeElapsedColumn()
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
-        count = send(bar.track(records), place, security, rate)
-    logger.info("Sent %s records to %s", f"{count:,}", place)

@@ -29,7 +29,7 @@ class Visit(NamedTuple):
 
     seed: int = 0
     in_order: bool = False  # JSON Lines then go on line by line, as a job would get them.
-    shuffles: bool = True  # A frozen model takes the files' own order, and may be given a single sequence.
+    learns: bool = True  # A frozen model takes the files' own order, and may be given a single sequence.
 
 
 def read_blocks(paths: Sequence[Path], reading: ReadOptions, settings: Settings, visit: Visit) -> Iterator[Block]:
@@ -40,14 +40,14 @@ def read_blocks(paths: Sequence[Path], reading: ReadOptions, settings: Settings,
     with collecting_refusals() as refusals, open_events(paths, reading) as table:
         if timed and not (table and table.timed):
             raise UserError(f"`{timed}` as a duration needs readings with times: a long table with a `time_column`")
-        if table and not is_cut and visit.shuffles:
+        if table and not is_cut and visit.learns:
             check_several(table.sequences, settings.seqclu.n_clusters, table.channels)
         if table and (is_cut or _fits_in_memory(table)):
             yield from (Block(events=events) for events in table.batches())
             yield Block(refusals=refusals)
             return
     entries = read_entries(
-        paths, reading, visit.seed if visit.shuffles and not visit.in_order else None, verbatim=visit.in_order
+        paths, reading, visit.seed if visit.learns and not visit.in_order else None, verbatim=visit.in_order
     )
     one_by_one = Path(STDIN) in paths  # A pipe may be slow.
     for is_whole, some in groupby(entries, lambda entry: isinstance(entry, Whole)):

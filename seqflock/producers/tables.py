@@ -21,7 +21,7 @@ class TableEvents:
         self._recordings = recordings
         self._group = group
         self._timezone = options.timezone
-        parts = recordings._parts
+        parts = recordings.parts
         # Other times are step numbers, or count from each recording's start.
         self.dated = recordings.timed and all(part.dated for part in parts)
 

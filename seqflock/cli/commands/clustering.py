@@ -37,7 +37,7 @@ def cluster(
     settings = choices.settings(model=start.settings if start else None)
     choices.note_clockless()
     # A saved model learns nothing from the order, so its results keep that of the files.
-    results = cluster_files(files, reading, settings, Visit(seed, in_order, shuffles=not model), start, save)
+    results = cluster_files(files, reading, settings, Visit(seed, in_order, learns=not model), start, save)
     deliver(results, out, summary=sys.stdout.isatty() or out is not None, settings=settings)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from msgspec.structs import replace
 
 from seqflock.cli.commands.jobs import KafkaProperties
 from seqflock.cli.options import Choices, InOrder, KafkaConfig, Seed, expanded
@@ -54,6 +53,7 @@ def report(
     kafka_property: KafkaProperties = None,
 ) -> None:
     """Draw a job's results, or a data set's clusters, on one self-contained HTML page. Without -k, k is chosen."""
+    from seqflock.cli.local import in_zone_of
     from seqflock.cli.output import check_targets
     from seqflock.cli.report.findings import holds_results
     from seqflock.cli.report.page import Data, Request, write_report
@@ -84,9 +84,7 @@ def report(
         if data:
             settings = choices.settings("auto", start.settings if start else None)
             choices.note_clockless()
-            if reading.timezone == "UTC" and settings.stream.timed_settings:  # A model's windows bring their own zone.
-                reading = replace(reading, timezone=settings.stream.timezone)
-            request.data = Data(data, reading, settings, Visit(seed, in_order, shuffles=not model))
+            request.data = Data(data, in_zone_of(settings, reading), settings, Visit(seed, in_order, learns=not model))
         write_report(request, title, out)
 
 

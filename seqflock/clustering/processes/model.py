@@ -30,6 +30,7 @@ MOST_ENDED = 512  # Ended sequences stay a while, as later ones may still change
 FIRST_REVIEW = 2048  # In samples. Until then a group only keeps what it is given.
 REVIEW_EVERY = 2**14  # At least this often, in samples per sequence.
 DEFAULT_STRETCH = 512  # In samples. At least as many are kept of each sequence.
+NEVER = -1  # As a stretch.
 LONGEST_KEPT = 4096
 MOST_JUDGED = 64  # Sequences whose samples a review looks at.
 LONG_ENOUGH = 4096  # From this length verdicts begin even if the clusters are not all real.
@@ -51,7 +52,7 @@ class ProcessModel:
     def __init__(
         self, settings: ProcessSettings, k: ClusterCount | None, symbols: bool = False, stretch: int = 0
     ) -> None:
-        """With `symbols`, the values are codes. `stretch` is the samples for each verdict: 0 the default, -1 never."""
+        """With `symbols`, the values are codes. `stretch` is the samples for each verdict: 0 for the default."""
         self.settings = settings
         self.chooses_k = k == "auto"
         self.k = 1 if k == "auto" else k  # None until the caller sets it.
@@ -110,14 +111,20 @@ class ProcessModel:
 
     def extend(self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> list[Verdict]:
         """Append segments, which lie end to end in `values`, to their sequences."""
-        verdicts: list[Verdict] = []
+        return [verdict for _, verdicts in self.verdicts_by_segment(keys, sizes, values) for verdict in verdicts]
+
+    def verdicts_by_segment(
+        self, keys: np.ndarray, sizes: np.ndarray, values: np.ndarray
+    ) -> list[tuple[int, list[Verdict]]]:
+        """As `extend`, with the position of the segment that brought each checkpoint."""
+        verdicts = []
         segment = step = 0  # The first that are not yet appended.
         if self.samples + len(values) >= self.checkpoint_at:
             ends = sizes.cumsum()
             while self.samples + len(values) - step >= self.checkpoint_at:
                 last = int(ends.searchsorted(self.checkpoint_at - self.samples + step))
                 self._append(keys[segment : last + 1], sizes[segment : last + 1], values[step : ends[last]])
-                verdicts += self._checkpoint()
+                verdicts.append((last, self._checkpoint()))
                 segment, step = last + 1, int(ends[last])
             keys, sizes, values = keys[segment:], sizes[segment:], values[step:]
         if len(keys):
@@ -133,6 +140,12 @@ class ProcessModel:
         if may_be_due and self.ended >= len(self.sources) // 4:
             return self._retire(self.ended - MOST_ENDED // 4)
         return None
+
+    def judge_every(self, stretch: int) -> None:
+        if stretch != self.stretch:
+            self.stretch, self.watch = stretch, None
+            if stretch != NEVER:
+                self.checkpoint_at = self.review_at_samples = max(self.samples + 1, FIRST_REVIEW)
 
     def anchor(self) -> None:
         """Fix the present clusters' numbers, for later clusterings to match."""

@@ -24,7 +24,7 @@ class Recordings:
     """`sequences` and `rows` are counts. `channels` is None where the files do not name them."""
 
     def __init__(self, parts: list[Part], options: ReadOptions) -> None:
-        self._parts = parts
+        self.parts = parts
         self._options = options
         known_channels, by_name = match_channels(parts, options)
         agree_on_dates(parts)
@@ -63,7 +63,7 @@ class Recordings:
 
     def _batches(self) -> Iterator[Events]:
         sources = self._sources
-        places = [f"{part.place}:" for part in self._parts]
+        places = [f"{part.place}:" for part in self.parts]
         symbols = None if self._loaded.symbols is None else list(self._loaded.symbols)
         labels = list(self._loaded.labels)
         for rows in self._settled():
@@ -89,7 +89,7 @@ class Recordings:
         names = self._sources.names.tolist()
         for rows in self._by_sequence():
             sequence = self._sources.sequence_of[rows.sources[0]]
-            part = self._parts[self._sources.part_of[rows.sources[0]]]
+            part = self.parts[self._sources.part_of[rows.sources[0]]]
             values = self._values_of(rows)
             if self._loaded.symbols is not None:
                 values = symbols[np.nan_to_num(values, nan=-1).astype(np.int64)]
@@ -139,7 +139,7 @@ class Recordings:
         guesses.check_restarts(self._by_sequence(), sources, self.rows, clashes.count, self._options)
         sample = Rows.joined(self._loaded.first_rows, len(self._loaded.channels))
         self._loaded.first_rows.clear()
-        with blaming(self._parts[0].place if len(self._parts) == 1 else ""):
+        with blaming(self.parts[0].place if len(self.parts) == 1 else ""):
             guesses.check_channels(
                 sample, sources, list(self._loaded.channels), list(self._loaded.labels), self._options
             )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqflock.clustering.processes.model import ProcessModel
+from seqflock.clustering.processes.model import DEFAULT_STRETCH, NEVER, ProcessModel
 from seqflock.clustering.processes.named import NamedProcesses
 from seqflock.clustering.shapes.model import SeqCluModel
 from seqflock.clustering.symbols import TooManySymbols, Vocabulary
@@ -25,6 +25,7 @@ from seqflock.stream.work import TOO_LONG, Identity, Piece, Work
 CUTTING_SETTINGS = ("window", "stride", "timezone", "resample", "session_gap", "idle", "method")
 MOST_STAGED_PIECES = 2048
 CLEAR_SEPARATION = 0.5
+SHORTEST_STRETCH = 100  # Fewer samples say too little about a process.
 
 
 class Clusterer(Staging):
@@ -219,6 +220,8 @@ class Clusterer(Staging):
             self.methods["process"] = FrozenProcesses(heading, named)
         elif method != "seqclu" and named:
             self.methods["process"] = Processes(heading, named.model, named.names, named.keys)
+            if method == "process" and named.model.stretch == NEVER:
+                named.model.judge_every(DEFAULT_STRETCH)
         elif method != "seqclu" and not self.frozen:
             # With "both", it waits for the number of clusters that SeqClu chooses.
             model = ProcessModel.new(settings.process, None if (k, method) == ("auto", "both") else k, symbols)
@@ -245,11 +248,22 @@ class Clusterer(Staging):
         if shapes and isinstance(processes, Processes) and processes.model.k is None and shapes.model.k:
             processes.model.k = shapes.model.k
 
+    def _pace_verdicts(self, shapes: Shapes) -> None:
+        """Only the lead raises changes, and with windows it should take no longer than they do."""
+        if not isinstance(processes := self.methods.get("process"), Processes):
+            return
+        if self.lead == "seqclu":
+            processes.model.judge_every(NEVER)
+        elif self.rules.windowed and shapes.model.started:
+            lengths = [len(portrait.values) for portrait in shapes.model.portraits()]
+            processes.model.judge_every(min(max(*lengths, SHORTEST_STRETCH), DEFAULT_STRETCH))
+
     def deliver(self, outcomes: dict[str, Outcome], is_final: bool = False) -> None:
         if self.lead is None and (shapes := self.shapes) and (shapes.model.started or is_final):
             self._share_k()
             self.lead = self._decided_lead(shapes)
             self.changes = self.changes if self.lead == "process" else None
+            self._pace_verdicts(shapes)
         # Until SeqClu has started, only Algorithm 2 can see a change. With windows, SeqClu soon will.
         watcher = self.lead or (None if self.rules.windowed else "process")
         for name, outcome in outcomes.items():

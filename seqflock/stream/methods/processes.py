@@ -116,11 +116,13 @@ class Processes:
             self.unfed.difference_update(keys.tolist())
         if times is not None:
             self.time = max(int(times.max()), self.time or int(times[0]))
-        for verdict in self.model.extend(keys, sizes, values):
-            if verdict.key not in self.retired:
-                time = None if times is None else int(times[-1])
-                name = self.identities[verdict.key].name
-                outcome.observations.append(Observation(name, verdict.cluster if verdict.fits else None, time))
+        for segment, verdicts in self.model.verdicts_by_segment(keys, sizes, values):
+            time = None if times is None else int(times[segment])
+            outcome.observations.extend(
+                Observation(self.identities[key].name, cluster if fits else None, time)
+                for key, cluster, fits in verdicts
+                if key not in self.retired
+            )
 
     def _end(self, end: End, outcome: Outcome) -> None:
         key = self.first_key + end.key

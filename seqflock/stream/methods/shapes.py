@@ -101,7 +101,7 @@ class Shapes:
             Observation(part.name, one.cluster if one.fits else None, part.end)
             for one, part in pairs
             # A name that comes only once cannot change, and remembering each would take memory without end.
-            if (self._windowed or part.occurrence) and (part.coverage or 1) >= TELLING_COVERAGE
+            if (self._windowed or part.occurrence) and _is_telling(part)
         ]
         return Outcome([self._record(one, part, provisional=False) for one, part in pairs], observations)
 
@@ -120,7 +120,7 @@ class Shapes:
             cluster=assignment.cluster,
             cluster_name=assignment.cluster_name,
             distance=rounded(assignment.distance),
-            novelty=rounded(assignment.novelty),
+            novelty=rounded(assignment.novelty) if _is_telling(part) else None,
             approximate=assignment.approximate,
             provisional=provisional,
         )
@@ -143,11 +143,16 @@ class Shapes:
                 "representative": representative,
                 "prototypes": prototypes,
                 "votes": np.round(votes, 2).tolist(),
-                "sketch": _sketch(values[:, 0]),
+                **({} if model.symbols else {"sketch": _sketch(values[:, 0])}),
             }
             for number, (representative, prototypes, votes, values) in enumerate(model.portraits())
         ]
         return in_parts([clusters], build)
+
+
+def _is_telling(part: Part) -> bool:
+    """Bridged holes look strange, so a window with many says nothing about its source."""
+    return (part.coverage or 1) >= TELLING_COVERAGE
 
 
 def _sketch(values: np.ndarray) -> list[float]:
