@@ -17,7 +17,8 @@ import pytest
 import zstandard
 
 from seqflock import read_sequences
-from seqflock.errors import UserError, for_command
+from seqflock.cli.messages import for_command
+from seqflock.errors import UserError
 
 LONG = """id,time,flow,heat
 Zürich,2024-03-13 10:00:00,1.5,20

@@ -7,7 +7,8 @@ import sys
 import typer
 
 from seqflock.cli.commands import clustering, demo, jobs, models, sending, viewing
-from seqflock.errors import UserError, for_command
+from seqflock.cli.messages import for_command
+from seqflock.errors import UserError
 
 app = typer.Typer(
     help="Cluster streams of sequences: by shape (SeqClu-PV), or by the process behind them (Algorithm 2).",

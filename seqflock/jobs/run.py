@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from seqflock.errors import UserError
+from seqflock.formats.framing import Deserialiser
 from seqflock.jobs import checks, resume, upgrade
 from seqflock.jobs.cluster import EMBEDDED, Build, Cluster, open_cluster, require_flink, scratch_folder
 from seqflock.jobs.flink_api import ENDED, FlinkApi, FlinkJob, NoAnswerError
@@ -37,6 +38,7 @@ class Job(JobSpec):
             checks.check_options(self)
             checks.check_paths(self, also_read)
             require_flink()
+            Deserialiser(self.framing).check_registry()
             checks.check_topics(self)
 
             # 2. Take the state folder, and find out which job it holds.
@@ -128,7 +130,8 @@ class Job(JobSpec):
     def _submit(
         self, cluster: Cluster, manifest: Manifest, folder: StateFolder, point: RestorePoint | None
     ) -> FlinkJob:
-        from seqflock.jobs import graph
+        from seqflock.formats.framing import Deserialiser
+from seqflock.jobs import graph
 
         flink = flink_settings(self.options.flink)
 
