@@ -130,8 +130,7 @@ class Job(JobSpec):
     def _submit(
         self, cluster: Cluster, manifest: Manifest, folder: StateFolder, point: RestorePoint | None
     ) -> FlinkJob:
-        from seqflock.formats.framing import Deserialiser
-from seqflock.jobs import graph
+        from seqflock.jobs import graph
 
         flink = flink_settings(self.options.flink)
 
