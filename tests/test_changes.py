@@ -4,7 +4,9 @@ import json
 from datetime import datetime
 
 import duckdb
+import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from seqflock.producers.devices import START, device_events
 from seqflock.scores import accuracy
@@ -46,6 +48,21 @@ def test_exactly_the_two_devices_that_change_raise_an_alert_within_four_windows(
         assert 0 < (datetime.fromisoformat(change["time"]) - START).total_seconds() - 1800 <= 4 * seconds
     steady = [one for one in finals(results) if one["sequence"] not in changes]
     assert accuracy([one["cluster"] for one in steady], [one["label"] for one in steady]) == 1
+
+
+def test_devices_that_differ_only_in_their_noise_do_not_flap_between_clusters(tmp_path):
+    rng = np.random.default_rng(0)
+    readings = np.array([lfilter([1], [1, (0.3, -0.05, -0.4)[one % 3]], rng.normal(size=3000)) for one in range(18)])
+    readings[17, 2000:] = np.sign(np.sin(np.arange(1000) / 3)) + rng.normal(0, 0.1, 1000)
+    events = [
+        {"device_id": f"d{one}", "ts": START.timestamp() + at, "v": readings[one, at]}
+        for at in range(3000)
+        for one in range(18)
+    ]
+    results = from_file(tmp_path, events, window=100, id_column="device_id", n_clusters=3)
+    (change,) = of_type(results, "change")
+    assert (change["sequence"], change["method"], change["to"]) == ("d17", "process", None)
+    assert 0 < (datetime.fromisoformat(change["time"]) - START).total_seconds() - 2000 <= 400
 
 
 def test_the_flat_output_has_plain_columns(tmp_path):

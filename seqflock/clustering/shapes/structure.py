@@ -13,6 +13,8 @@ MOST_ASKED = 128  # Sequences.
 LONGEST_STRETCH = 512
 LONG = 256  # Shorter sequences are too short to tell a process by.
 MANY_CROSSINGS = 60
+NOISY_CROSSINGS = 0.2  # For each sample.
+SHORTEST_NOISE = 32
 ALIGNED = 0.8
 LASTING = 0.6
 
@@ -33,8 +35,21 @@ def has_shapes(sample: Sequence[np.ndarray], symbols: bool) -> bool:
     if length < LONG or len(sample) < 2:
         return True
     shapes = [_standardised(values) for values in sample if len(values) >= length]
-    crossings = np.median([np.count_nonzero(np.diff(values > 0, axis=0), axis=0).max() for values in shapes])
-    return bool(crossings < MANY_CROSSINGS or _are_aligned(shapes, length) or not _habits_last(shapes))
+    return bool(_crossings(shapes) < MANY_CROSSINGS or _are_aligned(shapes, length) or not _habits_last(shapes))
+
+
+def is_noise(sample: Sequence[np.ndarray]) -> bool:
+    """Whether even short sequences are all texture: they cross their means often, and not at the same times."""
+    sample = sample[:: -(-len(sample) // MOST_ASKED)]
+    length = int(np.median([len(values) for values in sample]))
+    shapes = [_standardised(values) for values in sample if len(values) >= length]
+    if length < SHORTEST_NOISE or len(shapes) < 2:
+        return False
+    return bool(_crossings(shapes) >= NOISY_CROSSINGS * length and not _are_aligned(shapes, length))
+
+
+def _crossings(shapes: list[np.ndarray]) -> float:
+    return float(np.median([np.count_nonzero(np.diff(values > 0, axis=0), axis=0).max() for values in shapes]))
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

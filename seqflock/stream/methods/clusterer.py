@@ -7,6 +7,7 @@ import numpy as np
 from seqflock.clustering.processes.model import DEFAULT_STRETCH, NEVER, ProcessModel
 from seqflock.clustering.processes.named import NamedProcesses
 from seqflock.clustering.shapes.model import SeqCluModel
+from seqflock.clustering.shapes.structure import is_noise
 from seqflock.clustering.symbols import TooManySymbols, Vocabulary
 from seqflock.stream.columns import SYMBOLS
 from seqflock.stream.methods.changes import Changes
@@ -241,7 +242,17 @@ class Clusterer(Staging):
             return "process"
         if self.rules.windowed and shapes.model.separation >= CLEAR_SEPARATION:
             return "seqclu"
+        if self.rules.windowed and self._sources_differ_in_noise(shapes):
+            return "process"
         return "process" if self.methods["process"].suits and not shapes.suits else "seqclu"
+
+    def _sources_differ_in_noise(self, shapes: Shapes) -> bool:
+        """One window of such a source says little, so its cluster would flap."""
+        processes, memory = self.methods["process"], shapes.model.memory
+        if not isinstance(processes, Processes) or self.channels == SYMBOLS or not processes.model.samples:
+            return False
+        _, found_groups, suits = processes.model.judgement()
+        return found_groups and suits and is_noise([member.values for member in memory.settled + memory.recent])
 
     def _share_k(self) -> None:
         shapes, processes = self.shapes, self.methods.get("process")
