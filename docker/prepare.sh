@@ -30,6 +30,8 @@ python -c 'import pathlib, seqflock.jobs.workarounds as w; w.write_loopback_jar(
 # the JobManager.
 cp "$wheel"/conf/* conf
 sed '/^  host: localhost$/d' "$wheel/conf/config.yaml" >conf/config.yaml
+# A job goes back a checkpoint if Kafka aborts its output. Flink takes this number from the cluster, not the job.
+echo 'execution.checkpointing.num-retained: 5' >>conf/config.yaml
 
 # 4. Log to the console only. If Flink's log file exists, RocksDB logs beside it, under names that are too long
 # when it merges state to scale down.

@@ -28,6 +28,7 @@ spec:
     high-availability.storageDir: s3://my-bucket/seqflock-ha
     execution.checkpointing.dir: s3://my-bucket/seqflock/checkpoints
     execution.checkpointing.savepoint-dir: s3://my-bucket/seqflock/savepoints
+    execution.checkpointing.num-retained: "5"
     s3.region: eu-west-1
     taskmanager.numberOfTaskSlots: "1"
     # The rest of the pod's memory is for the worker's two Python processes.

@@ -51,6 +51,8 @@ def _read_config(context: typer.Context, path: Path | None) -> Path | None:
         raise UserError(f"{path}: there is no setting {min(unknown)!r}")
     for name, value in values.items():  # As text, so that 2.5 is refused for a whole number and not cut to 2.
         values[name] = value if isinstance(value, list | bool) else str(value)
+    if isinstance(values.get("input"), str):  # The option can be repeated.
+        values["input"] = [values["input"]]
     context.default_map = values
     return path
 

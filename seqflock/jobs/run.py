@@ -38,6 +38,7 @@ class Job(JobSpec):
             checks.check_options(self)
             checks.check_paths(self, also_read)
             require_flink()
+            self.lend_registry_login()
             Deserialiser(self.framing).check_registry()
             checks.check_topics(self)
 

@@ -136,7 +136,7 @@ class JobSpec:
         for kafka in self.topics:
             kafka.commit_offsets(self.consumer_group(manifest), manifest.start_offsets[kafka.topic.name])
 
-    def _lend_registry_login(self) -> None:
+    def lend_registry_login(self) -> None:
         """Confluent's file of properties may hold the login for its schema registry, whose client reads variables."""
         login, url = self.security.registry_login, self.security.registry_url
         is_for_ours = self.framing.schema_registry and (not url or url.rstrip("/") in self.framing.registry_urls)
@@ -147,7 +147,7 @@ class JobSpec:
     def plan(self, manifest: Manifest) -> "Plan":
         from seqflock.operators.plan import Plan
 
-        self._lend_registry_login()
+        self.lend_registry_login()
         return Plan(
             settings=self.settings,
             reading=self.reading,

@@ -72,7 +72,7 @@ def _read_file(path: Path) -> dict[str, str]:
 
 
 def _read_properties(text: str) -> dict[str, str]:
-    import javaproperties  # type: ignore[import-not-found, unused-ignore]
+    import javaproperties
 
     return {name: value.strip() for name, value in javaproperties.loads(text).items()}
 

@@ -20,20 +20,10 @@ KafkaProperties = Annotated[
 ]
 
 
-def _list_a_single_input(context: typer.Context) -> None:
-    """A config file may give one input as plain text. This runs after the file is read, and before --input is."""
-    if context.default_map and isinstance(context.default_map.get("input"), str):
-        context.default_map["input"] = [context.default_map["input"]]
-
-
-SingleInput = Annotated[bool, typer.Option(hidden=True, is_eager=True, callback=_list_a_single_input)]
-
-
 @expanded
 def run(
     *,
     input: Inputs,
-    single_input: SingleInput = False,
     output: Output,
     choices: Choices,
     options: JobOptions,
@@ -62,7 +52,6 @@ def run(
 def application(
     *,
     input: Inputs,
-    single_input: SingleInput = False,
     output: Output,
     choices: Choices,
     options: JobOptions,

@@ -258,6 +258,7 @@ class Clusterer(Staging):
         shapes, processes = self.shapes, self.methods.get("process")
         if shapes and isinstance(processes, Processes) and processes.model.k is None and shapes.model.k:
             processes.model.k = shapes.model.k
+            processes.model.chooses_k = not shapes.model.found_groups
 
     def _pace_verdicts(self, shapes: Shapes) -> None:
         """Only the lead raises changes, and with windows it should take no longer than they do."""
