@@ -256,5 +256,6 @@ def test_a_sequence_too_long_for_seqclu_gets_one_notice_and_a_process_cluster():
 
 def test_a_change_of_scale_that_restarts_the_counts_is_announced():
     noise = np.random.default_rng(0).normal(size=100).tolist()
-    assert codes(run_locally([segment([0] * 100), segment(noise)], method="process"), "notice") == []
-    assert codes(run_locally([segment([0] * 5000), segment(noise)], method="process"), "notice") == ["scale-changed"]
+    for zeros, counting, expected in ((100, "joint", []), (5000, "joint", ["scale-changed"]), (5000, "auto", [])):
+        results = run_locally([segment([0] * zeros), segment(noise)], method="process", counting=counting)
+        assert codes(results, "notice") == expected

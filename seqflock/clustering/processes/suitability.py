@@ -44,6 +44,7 @@ def _timelessness(latest: Spans) -> float:
     shares = np.arange(OUTLINE_POINTS) * (OUTLINE_SHARE / OUTLINE_POINTS) + [[0], [1 - OUTLINE_SHARE]]
     outlines = latest.values[latest.starts[:, None] + (shares[:, None] * latest.lengths[:, None]).astype(np.int64)]
     outlines -= outlines.sum(axis=2, keepdims=True) / OUTLINE_POINTS
+    outlines /= np.abs(outlines).max(axis=2, keepdims=True) + 1e-300  # Or the squares of tiny values would vanish.
     outlines /= np.sqrt((outlines**2).sum(axis=2, keepdims=True) * outlines.shape[3]) + 1e-300
     flat = outlines.reshape(2 * count, -1)
     alike = np.einsum("ac,bc->ab", flat, flat).reshape(2, count, 2, count)

@@ -286,6 +286,8 @@ class Clusterer(Staging):
 
     def _stamped(self, records: list[Result], lead: str) -> list[Result]:
         names = self.rules.settings.seqclu.cluster_names if lead == "process" else None
+        if self.rules.settings.stream.method == "auto":  # The other method is not expected to find groups.
+            records = [one for one in records if one.get("code") != "no-groups" or one["method"] == lead]
         for record in records:
             if name := METHOD_OF.get(record["type"]):
                 record["suits"] = name == lead if len(self.methods) > 1 else True

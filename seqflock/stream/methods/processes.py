@@ -77,7 +77,7 @@ class Processes:
         clustering = self.model.clustering()
         moment = self._moment(clustering, step)._replace(ended=True, final=True)
         results = clustering_records(self.heading, self._members(clustering), moment)
-        if not self.model.found_groups:
+        if not self.model.found_groups and len(self.model.sources) > self.model.k:
             results.append(notice(self.heading.group, "no-groups", NO_GROUPS, method="process"))
         return Outcome(results, [])
 

@@ -100,7 +100,8 @@ class Units(NamedTuple):
     def describe(self, tallies: np.ndarray) -> np.ndarray:
         """The tallies become the descriptions, in place."""
         layout = self.layout
-        scales = np.sqrt(layout.weights / (self.means + layout.least_means))
+        # Outside the tables a mean can be negative, and its weight is 0.
+        scales = np.sqrt(layout.weights / (np.abs(self.means) + layout.least_means))
         describe_tables(tallies, layout.tables, self.means, scales, not self.as_symbols)
         describe_distributions(tallies, self.levels)
         return tallies
