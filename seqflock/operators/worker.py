@@ -20,7 +20,8 @@ from seqflock.stream.columns import Block, Mark
 from seqflock.stream.events.waiting import SETTLE_SECONDS
 from seqflock.stream.results import Result
 
-REPORTING_SHARE = 0.1  # The most of a worker's time that goes to periodic results.
+BUSY_SHARE, QUIET_SHARE = 0.1, 0.8  # The most of a worker's time that goes to periodic results.
+RECENT_SECONDS = 3.0
 SHORTEST_SLEEP, LONGEST_SLEEP = 0.2, 10.0
 
 CompleteUntil = Callable[[Mapping[str, Mark], Container[str]], float]
@@ -39,7 +40,7 @@ class Schedule:
     """One bucket's times on the wall clock. None of this is stored: after a restart, all of it starts again."""
 
     timer_at: float = math.inf
-    report_at: float = math.inf
+    changed_at: float = math.inf  # When it first had something to report.
     report_seconds: float = 0.0
     heard_at: float | None = None  # When the last marks came.
     heard_clock: float = 0.0  # Where the input's clock could stand then.
@@ -54,6 +55,7 @@ class Worker:
         self.totals: Counter[str] = Counter()  # For metrics. Whoever reads them may clear them.
         self._schedules: dict[int, Schedule] = {}
         self._next_report_at = 0.0
+        self._recent_work, self._worked_at = 0.0, 0.0  # Seconds on records, which fade from that time.
 
     def on_block(self, number: int, data: bytes, timers: Timers) -> list[Result]:
         schedule = self._schedules.setdefault(number, Schedule())
@@ -108,9 +110,11 @@ class Worker:
             seconds = 0.0
 
         # 3. Report, if that is due.
-        if engine.unreported and schedule.report_at == math.inf:
-            schedule.report_at = self._now() + self._report_interval(schedule)
-        if self._now() >= max(schedule.report_at, self._next_report_at):
+        self._recent_work = self._faded_work() + time.perf_counter() - began
+        self._worked_at = self._now()
+        if engine.unreported and schedule.changed_at == math.inf:
+            schedule.changed_at = self._now()
+        if self._now() >= self._report_at(schedule):
             periodic, entry = self._report(live, schedule)
             results += periodic
             entries.append(entry)
@@ -119,12 +123,13 @@ class Worker:
         self.store.append(entries, live, seconds)
         self._collect_totals(live)
         due_at = self._now() + engine.due - self._pace(schedule)
-        wake_at = min(due_at, max(schedule.report_at, self._next_report_at))
+        wake_at = min(due_at, self._report_at(schedule))
         self.store.release(number, self._now())
         if wake_at < math.inf:
             sleep = max(min(wake_at - self._now(), LONGEST_SLEEP), SHORTEST_SLEEP)
-            if number in self.store.swap_seconds:
-                sleep = max(wake_at - self._now(), sleep, 2 * sum(self.store.swap_seconds.values()))
+            if number in self.store.swap_seconds:  # Waking loads it. Only a report may come due sooner than planned.
+                planned = wake_at - self._now() if wake_at == due_at else 0.0
+                sleep = max(planned, sleep, 2 * sum(self.store.swap_seconds.values()))
             self._wake(schedule, self._now() + sleep, timers)
         return results
 
@@ -142,18 +147,29 @@ class Worker:
         """
         return schedule.heard_clock + self._now() - (schedule.heard_at or 0.0)
 
-    def _report_interval(self, schedule: Schedule) -> float:
+    def _faded_work(self) -> float:
+        return self._recent_work * math.exp(min(self._worked_at - self._now(), 0) / RECENT_SECONDS)
+
+    def _reporting_share(self) -> float:
+        """Decoding and the JVM need about twice what the records take here. Reports get what is left."""
+        return max(QUIET_SHARE - 3 * self._faded_work() / RECENT_SECONDS, BUSY_SHARE)
+
+    def _report_at(self, schedule: Schedule) -> float:
         """Many or large groups report less often, so that reporting never crowds out the records."""
-        round_seconds = sum(one.report_seconds for one in self._schedules.values() if one.report_at < math.inf)
-        return max(self._emit_every, (round_seconds + schedule.report_seconds) / REPORTING_SHARE)
+        if schedule.changed_at == math.inf:
+            return math.inf
+        round_seconds = sum(one.report_seconds for one in self._schedules.values() if one.changed_at < math.inf)
+        interval = max(self._emit_every, round_seconds / self._reporting_share())
+        return max(schedule.changed_at + interval, self._next_report_at)
 
     def _report(self, live: Live, schedule: Schedule) -> tuple[list[Result], bytes]:
         began = time.perf_counter()
         report = live.bucket.report(list(live.bucket.engine.unreported))
-        schedule.report_at, schedule.report_seconds = math.inf, time.perf_counter() - began
+        schedule.changed_at, schedule.report_seconds = math.inf, time.perf_counter() - began
         # Up to a second's worth goes out at once. The first reports, which compile kernels, must not delay the next.
-        debt = min(schedule.report_seconds, 1.0) / REPORTING_SHARE
-        self._next_report_at = max(self._next_report_at, self._now() - 1 / REPORTING_SHARE) + debt
+        share = self._reporting_share()
+        debt = min(schedule.report_seconds, 1.0) / share
+        self._next_report_at = max(self._next_report_at, self._now() - 1 / share) + debt
         self.totals["emission_ms"] += round(1000 * schedule.report_seconds)
         return report
 
