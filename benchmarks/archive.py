@@ -2,6 +2,7 @@
 
 import csv
 import time
+from collections import defaultdict
 
 import numpy as np
 from scipy.stats import wilcoxon
@@ -11,6 +12,8 @@ from benchmarks.common import against, heading, row, shared_file
 from seqflock import SeqClu
 from seqflock.clustering.shapes.series import stretched
 from seqflock.sequences import fill_gaps, strip_padding
+from seqflock.stream.results import final_rows
+from tests.support import run_locally
 
 ORDERS = 3
 UCR_SETS = 55  # The file lists these first, and then five UEA sets.
@@ -61,6 +64,26 @@ def main():
         lead = ours - theirs
         counts = (lead > TIE).sum(), (abs(lead) <= TIE).sum(), (lead < -TIE).sum()
         row(method, len(lead), theirs.mean(), ours.mean(), *counts, f"{wilcoxon(lead).pvalue:.1g}")
+
+
+def lead():
+    """The engine's default method against SeqClu alone, in one order."""
+    heading("ARI of the method that leads", "set", "lead", "its ARI", "SeqClu's")
+    scores = []
+    for one in published()[:UCR_SETS]:
+        sequences, labels = archive_set(one["set"])
+        order = np.random.default_rng(0).permutation(len(labels)).tolist()
+        records = [{"sequence": at, "values": sequences[at].tolist(), "last": True} for at in order]
+        results = run_locally(records, n_clusters=len(set(labels)))
+        rows = [found for record in results for found in final_rows(record) if found["type"] != "change"]
+        leader, clusters = [found["method"] for found in rows if found["suits"]][-1], defaultdict(dict)
+        for found in rows:
+            clusters[found["method"]][int(found["sequence"])] = found["cluster"]
+        scores.append(
+            [adjusted_rand_score(labels[[*clusters[way]]], [*clusters[way].values()]) for way in (leader, "seqclu")]
+        )
+        row(one["set"], leader, *scores[-1])
+    row("mean", "", *np.mean(scores, axis=0))
 
 
 def cpu_time(work):

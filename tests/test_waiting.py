@@ -1,9 +1,12 @@
 """Gaps, idle sequences and expiry go by the input's clock."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
+from seqflock.operators import worker
+from seqflock.state.buckets import Bucket
 from tests.flink import Job
 from tests.support import codes, final_results, lengths, of_type, segment
 
@@ -157,3 +160,26 @@ def test_a_job_that_stops_for_long_gives_the_results_of_one_that_never_did(seed)
     undisturbed = results(stops=False)
     assert results(stops=True) == undisturbed
     assert any(one["occurrence"] for one in undisturbed["g0", "assignment"])
+
+
+@pytest.mark.parametrize(("work_seconds", "least", "most"), [(0, 5, 7), (1, 38, 43)])
+def test_costly_reports_wait_only_while_the_worker_is_busy(work_seconds, least, most, monkeypatch):
+    spent = [0.0]
+
+    def taking(seconds, method):
+        def slow(*arguments):
+            spent[0] += seconds
+            return method(*arguments)
+
+        return slow
+
+    monkeypatch.setattr(worker, "time", SimpleNamespace(perf_counter=lambda: spent[0]))
+    monkeypatch.setattr(Bucket, "report", taking(4, Bucket.report))
+    monkeypatch.setattr(Bucket, "advance", taking(work_seconds, Bucket.advance))
+    job, reported_at = Job(method="process"), []
+    for second in range(100):
+        job.send(segment([second % 3, 1]))
+        job.read()
+        job.wait(1)
+        reported_at += [second] * len(of_type(job.take(), "clustering"))
+    assert least <= reported_at[2] - reported_at[1] <= most
