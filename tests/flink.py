@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from seqflock.formats.decoding import Decoder, RawBatch
 from seqflock.operators import post
@@ -52,6 +53,7 @@ class Job:
     """Producers write to its topic at any time. It reads only in `read`, and its timers fire only in `wait`."""
 
     def __init__(self, partitions=1, stage="whole", **options):
+        threadpool_limits(1)  # As the Flink function does when it opens, so that sums round alike.
         self.stage, self.sent = stage, []
         self.now, self.key, self.results, self.timers, self.ends = NOW, None, [], [], set()
         self.topic, self.offsets = [[] for _ in range(partitions)], [0] * partitions
