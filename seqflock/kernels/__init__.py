@@ -50,9 +50,9 @@ def _announce_compiling() -> None:
     logging.getLogger("seqflock").info("Compiling kernels for this CPU. It takes up to half a minute, and only once.")
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, and keep the code for later processes."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     dispatcher._cache = _PackageCache(function)
     return dispatcher
 

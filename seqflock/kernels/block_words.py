@@ -111,6 +111,14 @@ def _add_orders(tally: np.ndarray, block: np.ndarray) -> None:
 
 
 @inlined
+def _fade(tally: np.ndarray, fade: float, samples: int) -> None:
+    if fade < 1:
+        faded = fade**samples
+        for cell in range(len(tally)):
+            tally[cell] *= faded
+
+
+@inlined
 def _block_size(remaining: int, size: int) -> int:
     """The last block takes the remainder too, since a few samples on their own have no telling ranks."""
     return size if remaining >= 2 * size else remaining
@@ -128,10 +136,7 @@ def tally_numbers(
         start = starts[row]
         while start < stops[row]:
             count = _block_size(stops[row] - start, size)
-            if fade < 1:
-                faded = fade**count
-                for cell in range(tallies.shape[1]):
-                    tallies[row, cell] *= faded
+            _fade(tallies[row], fade, count)
             for channel in range(channels):
                 tally = tallies[row, channel * WIDTH : (channel + 1) * WIDTH]
                 for step in range(count):
@@ -164,10 +169,7 @@ def tally_symbols(
         start = starts[row]
         while start < stops[row]:
             count = _block_size(stops[row] - start, size)
-            if fade < 1:
-                faded = fade**count
-                for cell in range(tallies.shape[1]):
-                    tallies[row, cell] *= faded
+            _fade(tallies[row], fade, count)
             table = 0
             for index, length in enumerate(SYMBOL_WORDS):
                 for first in range(start, start + count - length + 1):

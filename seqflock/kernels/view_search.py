@@ -1,6 +1,7 @@
 """Finding the clusters together with the views that show them. A view is a range of a description's columns."""
 
-import numba
+from functools import partial
+
 import numpy as np
 
 from seqflock.kernels import inlined, kernel
@@ -35,7 +36,7 @@ def view_grams(descriptions: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return grams
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@partial(kernel, fastmath={"reassoc"})
 def view_distances(
     descriptions: np.ndarray, centres: np.ndarray, bounds: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

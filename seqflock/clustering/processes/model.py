@@ -18,7 +18,7 @@ from seqflock.clustering.processes.solution import (
     anchors_below,
     spread_over,
 )
-from seqflock.clustering.processes.stretches import completed_stretches, last_stretches
+from seqflock.clustering.processes.stretches import completed_stretches, last_stretches, samples_until_judged
 from seqflock.clustering.processes.suitability import suits
 from seqflock.clustering.processes.views.method import ViewMethod
 from seqflock.clustering.processes.watch import Watch, mostly_misfits
@@ -259,8 +259,11 @@ class ProcessModel:
             sources[slot].checked_length = length
         self.method.forget_samples(min(max(self.stretch, DEFAULT_STRETCH), LONGEST_KEPT))
 
-        # 3. Come again when the active sequences have half a stretch more, but seldom enough to pay for the visit.
-        wait = len(grown) * min(self.stretch, LONGEST_KEPT) // 2 if self.watch else max(len(grown) * 256, FIRST_REVIEW)
+        # 3. Come again when there are new stretches, but seldom enough to pay for the visit.
+        if self.watch:
+            wait = len(grown) * samples_until_judged(lengths[grown].tolist(), self.stretch, LONGEST_KEPT)
+        else:
+            wait = max(len(grown) * 256, FIRST_REVIEW)
         self.checkpoint_at = self.samples + max(wait, 8 * len(grown) + 64 * (len(sources) - len(grown)), 64)
         if self.k:
             self.checkpoint_at = max(min(self.checkpoint_at, self.review_at_samples), self.samples + 1)

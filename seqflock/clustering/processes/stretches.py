@@ -27,3 +27,15 @@ def last_stretches(latest: Spans, lengths: np.ndarray, stretch: int) -> tuple[np
     """The same for as many stretches as are held, counted back from each sequence's end."""
     counts = np.where(lengths < stretch, 0, np.maximum(latest.lengths // stretch, 1))
     return completed_stretches(latest, np.zeros_like(counts), counts * stretch, stretch)
+
+
+def samples_until_judged(lengths: list[int], stretch: int, kept: int) -> int:
+    """For each growing sequence: half a stretch. If none could complete one by then, enough for all to do so.
+
+    >>> samples_until_judged([520, 1000], 512, 4096), samples_until_judged([520, 1040], 512, 4096)
+    (256, 536)
+    """
+    missing = [stretch - length % stretch for length in lengths]
+    if stretch > kept // 2 or min(missing, default=0) <= stretch // 2:
+        return min(stretch, kept) // 2
+    return max(missing) + stretch // 16

@@ -10,14 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seqflock.clustering.processes.results import Verdict
-from seqflock.clustering.processes.solution import Measured, Source, Spans
+from seqflock.clustering.processes.solution import Source, Spans
 from seqflock.clustering.processes.views.centres import NOISE, Centres
+from seqflock.kernels.stretches import STRANGE, add_to_moments, moves, strangeness
 
-STRANGE = 6.0  # Deviations in any one view, from which a stretch fits no cluster.
-STILL_STRANGE = 4.0  # The same, after a stretch that did not fit.
-MOVED = 2.5  # Deviations towards a nearer cluster, from which a stretch leaves its home.
+STILL_STRANGE = 4.0  # In place of STRANGE, after a stretch that did not fit.
 SETTLING = 3  # Verdicts in a row that make another cluster the home.
-MEMORY = 1000  # In stretches of a cluster. Older ones fade.
 
 
 class Moments(NamedTuple):
@@ -32,19 +30,7 @@ class Moments(NamedTuple):
         return cls(np.zeros((k, 1)), np.zeros((k, measures)), np.zeros((k, measures)))
 
     def add(self, clusters: np.ndarray, rows: np.ndarray) -> None:
-        members = np.eye(len(self.counts))[clusters]
-        for total, added in zip(self, (np.ones((len(rows), 1)), rows, rows**2), strict=True):
-            total += np.einsum("sc,sm->cm", members, added)
-        kept = MEMORY / np.maximum(self.counts, MEMORY)
-        for total in self:
-            total *= kept
-
-    def usual(self) -> tuple[np.ndarray, np.ndarray]:
-        """The means, and the deviations. Those are widened while there are few stretches to go by."""
-        counts = np.maximum(self.counts, 1e-9)
-        means = self.sums / counts
-        variances = np.maximum(self.squares - means * self.sums, 0) / np.maximum(counts - 1, 1)
-        return means, np.sqrt(variances) * (1 + 6 / counts)
+        add_to_moments(tuple(self), clusters, rows)
 
 
 class Watch(NamedTuple):
@@ -61,7 +47,7 @@ class Watch(NamedTuple):
         distances = Moments.none(centres.k, measured.residuals.shape[1])
         distances.add(homes, np.sqrt(measured.residuals))
         leads = Moments.none(centres.k, centres.k)
-        leads.add(homes, _leads(measured, homes))
+        leads.add(homes, moves(measured.squares, measured.labels, homes, tuple(leads))[1])
         return cls(centres, distances, leads, float(NOISE / stretches.lengths.max()) ** 0.5, real)
 
     def verdicts(self, sources: Sequence[Source], stretches: Spans) -> list[Verdict]:
@@ -69,33 +55,24 @@ class Watch(NamedTuple):
         measured = self.centres.measure(stretches)
         nearest = measured.labels
         homes = np.array([source.home for source in sources])
-        has_home = homes >= 0
-        homes = np.where(has_home, homes, nearest)
 
         # 1. How strange is each stretch, and has it moved?
-        distances = np.sqrt(measured.residuals)
-        means, deviations = self.distances.usual()
-        deviations = np.maximum(deviations, 0.15 * means + self.noise * (0.1 + 3 / (self.distances.counts + 1e-9)))
-        strangeness = ((distances - means[nearest]) / deviations[nearest]).max(axis=1)
-        leads = _leads(measured, homes)
-        lead_means, lead_deviations = self.leads.usual()
-        bars = np.where(self.leads.counts > 1, lead_means + MOVED * lead_deviations, 0.0)
-        moved = leads[np.arange(len(homes)), nearest] > bars[homes, nearest]
+        strangest, distances = strangeness(measured.residuals, nearest, tuple(self.distances), self.noise)
+        moved, leads = moves(measured.squares, nearest, np.where(homes >= 0, homes, nearest), tuple(self.leads))
 
         # 2. Give the verdicts. A source teaches what is usual until it has begun to change.
         verdicts, teaching = [], []
         for source, cluster, strange, left in zip(
-            sources, nearest.tolist(), strangeness.tolist(), moved.tolist(), strict=True
+            sources, nearest.tolist(), strangest.tolist(), moved.tolist(), strict=True
         ):
             teaching.append(source.fits and not source.away)
             source.fits = strange <= (STRANGE if source.fits else STILL_STRANGE)
             verdicts.append(Verdict(source.key, _settle(source, cluster, left and source.fits), source.fits))
 
-        # 3. Learn from them, though no single stretch may teach much.
-        taught = np.array(teaching) & has_home
-        self.distances.add(nearest[taught], np.minimum(distances, (means + STRANGE * deviations)[nearest])[taught])
-        reach = np.where(self.leads.counts > 1, 2 * MOVED * lead_deviations, np.inf)
-        self.leads.add(homes[taught], leads.clip((lead_means - reach)[homes], (lead_means + reach)[homes])[taught])
+        # 3. Learn from them.
+        taught = np.array(teaching) & (homes >= 0)
+        self.distances.add(np.where(taught, nearest, -1), distances)
+        self.leads.add(np.where(taught, homes, -1), leads)
         return verdicts
 
     def renumbered(self, numbers: np.ndarray) -> Self:
@@ -104,7 +81,7 @@ class Watch(NamedTuple):
         return self._replace(
             centres=self.centres._replace(numbers=numbers[self.centres.numbers]),
             distances=Moments(*(total[old] for total in self.distances)),
-            leads=Moments(self.leads.counts[old], self.leads.sums[old][:, old], self.leads.squares[old][:, old]),
+            leads=Moments(self.leads.counts[old], *(total[np.ix_(old, old)] for total in self.leads[1:])),
         )
 
     def is_outdated(self, sources: Sequence[Source], labels: np.ndarray, real: bool) -> bool:
@@ -119,12 +96,6 @@ class Watch(NamedTuple):
 def mostly_misfits(sources: Sequence[Source]) -> bool:
     fitting = [source.fits for source in sources if not source.ended]
     return 2 * sum(fitting) < len(fitting)
-
-
-def _leads(measured: Measured, homes: np.ndarray) -> np.ndarray:
-    """0 where a cluster is not in use."""
-    squares = np.where(np.isinf(measured.squares), np.nan, measured.squares)
-    return np.nan_to_num(squares[np.arange(len(homes)), homes, None] - squares)
 
 
 def _settle(source: Source, nearest: int, left: bool) -> int:

@@ -9,6 +9,7 @@ from seqflock.clustering.processes.search import Found, search, weights_of
 from seqflock.clustering.processes.solution import ClusterCount, Measured, Spans
 from seqflock.clustering.processes.views.tallies import Tallies
 from seqflock.clustering.processes.views.units import Units
+from seqflock.kernels.residuals import trimmed_centres
 from seqflock.kernels.view_search import pooled, telling_views, view_distances, view_grams
 
 ATTEMPTS, SYMBOL_ATTEMPTS = 4, 12  # Sparse counts have more local optima.
@@ -57,7 +58,7 @@ class Fit(NamedTuple):
 
     centres: Centres
     usual: Usual
-    measured: Measured  # The sample.
+    squares: np.ndarray  # (sequence, cluster): the squared distances.
     scores: np.ndarray  # As outliers.
     misfits: np.ndarray
     separation: float
@@ -74,23 +75,13 @@ def fit_centres(tallies: Tallies, slots: np.ndarray, lengths: np.ndarray, k: Clu
     units, descriptions, found = max(attempts, key=lambda attempt: attempt[2].merit)
     count = int(found.labels.max()) + 1
 
-    # 2. Pool each cluster's members. Those that fit it badly are left out in a second round.
-    labels = found.labels
-    for last_round in (False, True):
-        points, pulls = pooled(descriptions, weights, labels, count)
-        centres = Centres(
-            tallies, units, found.shares / found.shares.max(), points, np.arange(count), count if k == "auto" else k
-        )
-        measured = centres.measure_described(descriptions)
-        nearest = measured.labels
-        residuals = _residuals_without_self(centres, descriptions, measured, np.where(nearest == labels, pulls, 0))
-        usual = Usual.fitted(residuals, nearest, lengths, centres.k, NOISE)
-        scores, misfits = usual.judge(residuals, nearest, lengths)
-        trimmed = np.where(misfits & (pulls < 0.5), -1, labels)
-        if last_round or (trimmed == labels).all() or len(np.unique(trimmed[trimmed >= 0])) < count:
-            break
-        labels = trimmed
-    return Fit(centres, usual, measured, scores, misfits, found.separation)
+    # 2. Pool each cluster's members, and judge them.
+    shares, k = found.shares / found.shares.max(), count if k == "auto" else k
+    points, squares, norms, scores, misfits = trimmed_centres(
+        descriptions, units.layout.bounds, shares, weights, lengths, found.labels, k, NOISE
+    )
+    centres = Centres(tallies, units, shares, points, np.arange(count), k)
+    return Fit(centres, Usual(*norms), squares, scores, misfits, found.separation)
 
 
 def centres_of(spans: Spans, labels: np.ndarray, k: int, symbols: bool) -> Centres:
@@ -118,21 +109,6 @@ def _cluster(
     grams = view_grams(descriptions[order], units.layout.bounds)
     found = search(grams, units.layout.priors, weights[order], noise, k, SYMBOL_ATTEMPTS if as_symbols else ATTEMPTS)
     return units, descriptions, found._replace(labels=found.labels[order.argsort()])
-
-
-def _residuals_without_self(
-    centres: Centres, descriptions: np.ndarray, measured: Measured, pulls: np.ndarray
-) -> np.ndarray:
-    """A member pulls its centre towards itself, which is undone here. A lone one is held against the other clusters."""
-    lone = pulls > 1 - 1e-9
-    residuals = measured.residuals / np.where(lone, 1, 1 - pulls)[:, None] ** 2
-    if lone.any():
-        crowded = np.ones(len(centres.points), bool)
-        crowded[measured.labels[lone]] = False
-        if crowded.any():
-            bounds = centres.units.layout.bounds
-            residuals[lone] = view_distances(descriptions[lone], centres.points[crowded], bounds, centres.shares)[1]
-    return residuals
 
 
 def _joined(parts: list[Measured]) -> Measured:

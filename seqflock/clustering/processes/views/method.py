@@ -83,11 +83,10 @@ class ViewMethod:
         # 3. Number the clusters as they were numbered before.
         k, count = fit.centres.k, len(fit.centres.points)
         numbers = _greedy_numbers(labels, anchors_below(self.sources, k), lengths, k)
-        standing = {}
-        for cluster, order in enumerate(fit.measured.squares[:, :count].argsort(axis=0, kind="stable").T):
-            members = sample[order][labels[sample[order]] == cluster]
-            central = (members if len(members) else sample[order])[: min(max(128 // k, 1), MOST_STANDING)]
-            standing[int(numbers[cluster])] = central[::-1].tolist()
+        standing, labels_of_sample = {}, labels[sample].tolist()
+        for cluster, order in enumerate(fit.squares.argsort(axis=0, kind="stable").T.tolist()):
+            members = [at for at in order if labels_of_sample[at] == cluster] or order
+            standing[int(numbers[cluster])] = sample[members[: min(max(128 // k, 1), MOST_STANDING)][::-1]].tolist()
         centres = fit.centres._replace(numbers=numbers[:count])
         usual = fit.usual._replace(typical=fit.usual.typical[numbers.argsort()])
         novelty = novelty_of(scores)
@@ -124,9 +123,9 @@ class ViewMethod:
     def _measure_all(self, fit: Fit, sample: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each slot's cluster, its score as an outlier, and whether it is a misfit."""
         if len(sample) == len(lengths):
-            return fit.measured.labels, fit.scores, fit.misfits
+            return fit.squares.argmin(axis=1), fit.scores, fit.misfits
         labels, scores, misfits = np.full(len(lengths), -1), np.empty(len(lengths)), np.empty(len(lengths), bool)
-        labels[sample] = fit.measured.labels
+        labels[sample] = fit.squares.argmin(axis=1)
         scores[sample] = fit.scores
         misfits[sample] = fit.misfits
         others = (labels < 0).nonzero()[0]
