@@ -126,6 +126,7 @@ def restore_group(stored: StoredGroup, setup: Setup) -> Group:
 
 
 def _store_clusterer(live: Clusterer) -> StoredClusterer:
+    live.catch_up()
     shapes, processes, changes = live.shapes, live.methods.get("process"), live.changes
     return StoredClusterer(
         channels=live.channels,

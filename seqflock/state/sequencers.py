@@ -46,7 +46,8 @@ class StoredAssembler(Schema, tag="segments"):
     open: list[StoredTrack]  # The longest silent first.
     waiting: list[tuple[str, int]]  # A track's name and an index into its early segments, oldest first.
     dissenters: list[StoredSegment]
-    recent: list[tuple[int, int, bytes]]
+    recent_index: bytearray  # For each segment: its key, offset and size, as little-endian int64.
+    recent_data: bytearray
     ended: dict[str, StoredEnded]
     keys: int
     used: int
@@ -112,7 +113,8 @@ def _store_assembler(live: Assembler) -> StoredAssembler:
         open=converted(list(live.open.values()), list[StoredTrack]),
         waiting=[places[identity] for identity in live.waiting],
         dissenters=converted(live.dissenters, list[StoredSegment]),
-        recent=live.horizon.recent,
+        recent_index=live.horizon.index,
+        recent_data=live.horizon.data,
         ended=converted(dict(live.horizon.ended), dict[str, StoredEnded]),
         keys=live.keys,
         used=live.used,
@@ -125,8 +127,7 @@ def _restore_assembler(stored: StoredAssembler, live: Assembler) -> None:
     for name, index in stored.waiting:
         live.enqueue(live.open[name].early[index])
     live.dissenters = converted(stored.dissenters, list[Segment])
-    live.horizon.recent = list(stored.recent)
-    live.horizon.recent_bytes = sum(len(data) for _, _, data in stored.recent)
+    live.horizon.index, live.horizon.data = stored.recent_index, stored.recent_data
     live.horizon.ended = OrderedDict(converted(stored.ended, dict[str, Ended]))
     live.buffered_bytes = sum(len(track.unassigned) for track in stored.open)
     live.keys, live.used, live.repeats = stored.keys, stored.used, stored.repeats

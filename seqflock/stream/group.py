@@ -11,7 +11,7 @@ from seqflock.stream.segments.assembly import Assembler
 from seqflock.stream.trained import Start, Trained
 from seqflock.stream.work import Identity
 
-EMPTY_BYTES = 3500
+EMPTY_BYTES = 5500
 TOTALS = ("used", "repeats", "samples", "pieces", "dtws")
 
 
@@ -41,7 +41,8 @@ class Group:
         """The running counts that TOTALS names."""
         clusterer = self.clusterer
         dtws = shapes.model.dtws if clusterer.pieces and (shapes := clusterer.shapes) else 0
-        return self.sequencer.used, self.sequencer.repeats, clusterer.samples, clusterer.pieces, dtws
+        samples = clusterer.samples + clusterer.staged_samples
+        return self.sequencer.used, self.sequencer.repeats, samples, clusterer.pieces, dtws
 
     def take_segments(self, segments: list[Segment], clock: float) -> None:
         assert isinstance(self.sequencer, Assembler)
@@ -57,7 +58,7 @@ class Group:
         """Let the input's clock reach this time. Returns the results that have become final."""
         if isinstance(self.sequencer, EventSequencer) or clock >= self.sequencer.due:
             self.sequencer.advance(clock)
-        self.clusterer.learn()
+        self.clusterer.learn_if_due()
         return self._take_results()
 
     def report(self) -> list[Result]:

@@ -64,7 +64,7 @@ class Recorder:
 
     suits = True
     cluster_count = 0
-    nbytes = 0
+    nbytes = patience = 0
 
     def __init__(self, rows: Iterable[Row], prototypes: Iterable[np.ndarray]) -> None:
         self.heading = Heading("", "UTC", timed=False)

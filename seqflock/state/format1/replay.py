@@ -31,7 +31,7 @@ class Format1Assembler(Assembler):
         if not self._was_rejected(segment):
             channels = listener.channels
             listener.channels = channels or (segment.channels if segment.data else None)
-            self._try(segment)
+            self._place(segment)
             if self.keys == keys and position is None:  # A segment that opened nothing fixed no channels.
                 listener.channels = channels
             self._catch_up(name)

@@ -45,6 +45,7 @@ class Clusterer(Staging):
         self.changes: Changes | None = None
         self.pieces = self.too_long_sequences = self.samples = 0
         self.results: list[Result] = []
+        self._patience = 0  # The samples that may stay staged, as they can give no result yet.
 
     @property
     def shapes(self) -> Shapes | None:
@@ -70,7 +71,7 @@ class Clusterer(Staging):
     @property
     def nbytes(self) -> int:
         names = len(self.vocabulary or ()) + (len(self.changes.standings) if self.changes else 0)
-        return 200 * names + sum(method.nbytes for method in self.methods.values())
+        return 200 * names + self.staged_bytes + sum(method.nbytes for method in self.methods.values())
 
     # What the sequencers call, besides what Staging takes.
 
@@ -83,7 +84,7 @@ class Clusterer(Staging):
         self.finish(0)
         self.notice("channels-changed", f"the group starts over, as {reason}")
         self.channels = self.channel_names = self.vocabulary = self.lead = self.changes = None
-        self.methods, self.pieces, self.too_long_sequences = {}, 0, 0
+        self.methods, self.pieces, self.too_long_sequences, self._patience = {}, 0, 0, 0
 
     def code_symbols(self, symbols: list[str | None]) -> np.ndarray:
         if self.vocabulary is None:
@@ -120,6 +121,16 @@ class Clusterer(Staging):
 
     # What the group calls.
 
+    def learn_if_due(self) -> None:
+        """Among many groups, a batch brings each only a few samples. Handing those over one by one would cost most."""
+        if not (self.has_only_segments and self.staged_samples < self._patience):
+            self.learn()
+
+    def catch_up(self) -> None:
+        """Hand over what `learn_if_due` has left. This comes before anything looks at a model."""
+        if self._patience:
+            self.learn()
+
     def learn(self) -> None:
         """Hand the staged work to the methods."""
         if self.channels is None:
@@ -135,15 +146,18 @@ class Clusterer(Staging):
         self.deliver({name: method.learn(work) for name, method in self.methods.items()})
 
     def report(self, step: int, open_sequences: int) -> list[Result]:
+        self.catch_up()
         mostly_open = open_sequences > 2 * self.pieces and not self.rules.windowed
         lead = self.lead or ("process" if mostly_open else self._likely_lead)
         return self._stamped([record for method in self.methods.values() for record in method.report(step)], lead)
 
     def mark_reported(self) -> None:
+        self.catch_up()
         for method in self.methods.values():
             method.mark_reported()
 
     def end_warm_up(self) -> None:
+        self.catch_up()
         if self.shapes:
             self.deliver({"seqclu": self.shapes.flush()})
 
@@ -156,6 +170,7 @@ class Clusterer(Staging):
         self.deliver(outcomes, is_final=True)
 
     def renumber(self, name: str, numbers: list[int]) -> None:
+        self.catch_up()
         self.methods[name].renumber(numbers)
         if self.changes and name == (self.lead or "process") and not self.frozen:
             self.changes.renumber(numbers)
@@ -194,6 +209,7 @@ class Clusterer(Staging):
         self.staged_identities.update(open_sequences)
 
     def trained(self) -> Trained:
+        self.catch_up()
         stream, processes = self.rules.settings.stream, self.methods.get("process")
         trained = Trained(self.shapes.model if self.shapes else None, lead=self.lead, channel_names=self.channel_names)
         trained.cutting = {name: getattr(stream, name) for name in CUTTING_SETTINGS}
@@ -211,7 +227,7 @@ class Clusterer(Staging):
         settings, heading, symbols = self.rules.settings, self.heading, self.channels == SYMBOLS
         method, k = settings.stream.method, settings.seqclu.n_clusters
         shapes, named = (trained.shapes, trained.processes) if trained else (None, None)
-        self.methods = {}
+        self.methods, self._patience = {}, 0
         if method != "process" and (shapes or not self.frozen):
             shapes = shapes or SeqCluModel.new(settings.seqclu, symbols, self.rules.overlap)
             self.methods["seqclu"] = Shapes(heading, shapes, self.frozen, self.rules)
@@ -283,6 +299,7 @@ class Clusterer(Staging):
                 self.results += self._stamped(outcome.results, self.lead or self._likely_lead)
             if outcome.observations and name == watcher:
                 self._raise_changes(name, outcome.observations)
+        self._patience = min((method.patience for method in self.methods.values()), default=0) if self.samples else 0
 
     def _stamped(self, records: list[Result], lead: str) -> list[Result]:
         names = self.rules.settings.seqclu.cluster_names if lead == "process" else None

@@ -26,6 +26,8 @@ class Tail(Struct, eq=False):
 
 
 class FrozenProcesses:
+    patience = 0
+
     def __init__(self, heading: Heading, named: NamedProcesses) -> None:
         self.heading, self.named, self.model = heading, named, named.model
         self._channels = named.channels or 1

@@ -47,6 +47,10 @@ class Method(Protocol):
     @property
     def nbytes(self) -> int: ...
 
+    @property
+    def patience(self) -> int:
+        """Fewer samples than this give no result, unless a piece or an end comes with them."""
+
     def learn(self, work: Work) -> Outcome: ...
 
     def report(self, step: int) -> list[Result]:

@@ -37,6 +37,11 @@ class Processes:
     def nbytes(self) -> int:
         return self.model.nbytes + 150 * len(self.identities)
 
+    @property
+    def patience(self) -> int:
+        """Joint counts can start again at any sample."""
+        return 0 if self.model.settings.joint else self.model.checkpoint_at - self.model.samples
+
     def learn(self, work: Work) -> Outcome:
         outcome, first_key, restarts = Outcome([], []), self.first_key, self.model.restarts
         if work.identities:

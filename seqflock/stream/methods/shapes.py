@@ -18,6 +18,8 @@ NO_GROUPS = "SeqClu finds no groups in these sequences, so its clusters are only
 
 
 class Shapes:
+    patience = 2**14  # It takes only pieces, so this just bounds what is staged.
+
     def __init__(self, heading: Heading, model: SeqCluModel, frozen: bool, rules: Rules) -> None:
         self.heading, self.model, self.frozen = heading, model, frozen
         self._windowed = rules.windowed

@@ -14,12 +14,26 @@ class Staging:
         self.is_finishing = False  # The input is over, so the sequences that end now all leave together.
         self._clear()
 
+    @property
+    def staged_samples(self) -> int:
+        """Those of segments."""
+        return len(self._data) // (8 * (self.channels or 1))
+
+    @property
+    def staged_bytes(self) -> int:
+        return len(self._data) + 16 * len(self._keys)
+
+    @property
+    def has_only_segments(self) -> bool:
+        return not (self._rows or self._ends or self.staged_pieces)
+
     def identify(self, key: int, identity: Identity) -> None:
         self.staged_identities[key] = identity
 
     def extend(self, key: int, data: bytes) -> None:
         self._keys.append(key)
-        self._data.append(data)
+        self._sizes.append(len(data))
+        self._data += data
 
     def extend_by_rows(self, keys: np.ndarray, values: np.ndarray, times: np.ndarray) -> None:
         self._rows.append((keys, values, times))
@@ -41,9 +55,8 @@ class Staging:
             keys, values, times = map(np.concatenate, zip(*self._rows, strict=True))
             sizes = np.ones(len(keys), np.int64)
         else:
-            keys = np.array(self._keys, np.int64)
-            sizes = np.array([len(data) // (8 * channels) for data in self._data], np.int64)
-            values = np.frombuffer(bytearray().join(self._data)).reshape(-1, channels)
+            keys, sizes = np.array(self._keys, np.int64), np.array(self._sizes, np.int64) // (8 * channels)
+            values = np.frombuffer(self._data).reshape(-1, channels)
         work = Work(self.staged_identities, keys, sizes, values, times, self._ends, self.staged_pieces)
         self._clear()
         return work
@@ -52,7 +65,8 @@ class Staging:
         self.staged_identities: dict[int, Identity] = {}
         self.staged_pieces: list[Piece] = []
         self._keys: list[int] = []
-        self._data: list[bytes] = []
+        self._sizes: list[int] = []  # In bytes.
+        self._data = bytearray()
         self._rows: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._row_count = 0
         self._ends: list[End] = []

@@ -43,9 +43,7 @@ class Assembler:
 
     @property
     def nbytes(self) -> int:
-        horizon = self.horizon
-        past = 250 * len(horizon.ended) + 150 * len(horizon.recent) + horizon.recent_bytes
-        return past + 900 * len(self.open) + self.waiting_bytes + self.buffered_bytes
+        return self.horizon.nbytes + 900 * len(self.open) + self.waiting_bytes + self.buffered_bytes
 
     @property
     def waiting_records(self) -> int:
@@ -65,7 +63,7 @@ class Assembler:
             if segment.arrival >= self.due:
                 self.advance(min(segment.arrival, clock))
             self._listener.now = segment.stamp
-            self._try(segment)
+            self._place(segment)
             if self.waiting:
                 self._catch_up(segment.sequence)
                 while self.waiting_bytes > MAX_WAITING_BYTES:
@@ -100,40 +98,33 @@ class Assembler:
             self.dissenters[0].arrival + lateness if self.dissenters else math.inf,
         )
 
-    def _try(self, segment: Segment, is_new: bool = True) -> None:
+    def _place(self, segment: Segment, is_new: bool = True) -> None:
+        """Each record passes through here, so all that is unusual is left to other methods."""
         try:
-            self._place(segment, is_new)
+            if segment.channels != self._listener.channels or not segment.data or self.dissenters:
+                if (conforming := self._conformed(segment)) is None:
+                    return
+                segment = conforming
+            track = self.open.get(segment.sequence) or self._begin(segment)
+            if track is None:
+                self.repeats += 1
+                return
+            if is_new:
+                track.heard_at = segment.arrival
+                self.open.move_to_end(track.name)
+            data = segment.data
+            if segment.offset != track.position and segment.offset is not None:
+                if (rest := self._out_of_turn(track, segment, segment.offset)) is None:
+                    return
+                data = rest
         except Rejection as rejection:
             rejection.sequence = segment.sequence
             self._listener.reject(rejection, segment.origin)
-
-    def _place(self, segment: Segment, is_new: bool) -> None:
-        listener = self._listener
-        if segment.channels != listener.channels or not segment.data or self.dissenters:
-            conforming = self._conformed(segment)
-            if conforming is None:
-                return
-            segment = conforming
-        track = self.open.get(segment.sequence) or self._begin(segment)
-        if track is None:
-            self.repeats += 1
             return
-        if is_new:
-            track.heard_at = segment.arrival
-            self.open.move_to_end(track.name)
-        data, offset = segment.data, segment.offset
-        if offset is not None and offset != track.position:
-            if offset > track.position:
-                self._hold(track, segment, offset)
-                return
-            data = self._new_part(track, segment, offset)
-            if not data and not segment.last:
-                self.repeats += 1
-                return
         self.used += 1
         if segment.label is not None and segment.label != track.label:
             track.label = segment.label
-            listener.identify(track.key, Identity(track.name, track.occurrence, track.label))
+            self._listener.identify(track.key, Identity(track.name, track.occurrence, track.label))
         if data:
             self._extend(track, data, segment)
         if segment.last:
@@ -223,6 +214,17 @@ class Assembler:
             self.due = min(self.due, segment.arrival + self.rules.idle)
         return track
 
+    def _out_of_turn(self, track: Track, segment: Segment, offset: int) -> bytes | None:
+        """The samples to use now, or None if the segment waits or is a repeat."""
+        if offset > track.position:
+            self._hold(track, segment, offset)
+            return None
+        data = self._new_part(track, segment, offset)
+        if not data and not segment.last:
+            self.repeats += 1
+            return None
+        return data
+
     def _new_part(self, track: Track, segment: Segment, offset: int) -> bytes:
         """What a segment adds that begins among the samples that have come."""
         values, known = _values(segment), track.position - offset
@@ -285,7 +287,7 @@ class Assembler:
     def _release(self, track: Track) -> None:
         segment = self.waiting.pop(id(track.early.pop(0)))
         self.waiting_bytes -= len(segment.data) + WAITING_OVERHEAD
-        self._try(segment, is_new=False)
+        self._place(segment, is_new=False)
 
     def _skip_gap(self, track: Track) -> None:
         following = track.early[0]
