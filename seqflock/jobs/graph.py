@@ -21,8 +21,10 @@ from seqflock.kafka.client import Kafka
 from seqflock.operators.pipeline import cluster_records
 from seqflock.operators.plan import Plan
 from seqflock.settings import Settings
+from seqflock.state.bucketing import BUCKETS
 
-BATCH_ROWS = 100_000
+BATCH_ROWS = 25_000  # For one call of the decoder.
+BUNDLE_BATCHES = 4  # Flink reads on while a batch is decoded, but waits for all of them at a bundle's end.
 
 
 def build(
@@ -52,6 +54,7 @@ def job_settings(spec: JobSpec, manifest: Manifest, folder: StateFolder, point: 
         "execution.checkpointing.data-inline-threshold": "20 kb",  # These two keep the sink's state readable.
         "execution.checkpointing.snapshot-compression": "false",
         "execution.buffer-timeout.interval": "20 ms",
+        "pipeline.object-reuse": "true",  # Or each step of SQL copies each record.
     }
     if point:
         new_sink = spec.output_topic and point.sink_state(manifest.id).generation != manifest.sink_generation
@@ -64,7 +67,8 @@ def state_settings(settings: Settings, python: str | None = None) -> dict[str, s
     return _batch_settings(settings) | {
         "pipeline.max-parallelism": str(MAX_PARALLELISM),
         "state.backend.type": "rocksdb",
-        "state.backend.rocksdb.compression.per.level": "LZ4_COMPRESSION",  # Half of Snappy's time on the log.
+        # Snapshots are compressed already, and the log is soon deleted.
+        "state.backend.rocksdb.compression.per.level": "NO_COMPRESSION",
         "python.executable": python or sys.executable,
     }
 
@@ -75,10 +79,10 @@ def _batch_settings(settings: Settings) -> dict[str, str]:
     shortness = min(window / 100, 1) if window and isinstance(window, int) else 1
     rows = max(round(BATCH_ROWS * (1 - settings.stream.overlap) * shortness), 1)
     return {
-        "python.fn-execution.bundle.size": str(rows),
+        "python.fn-execution.bundle.size": str(BUNDLE_BATCHES * rows),
         "python.fn-execution.bundle.time": "1000",
         "python.fn-execution.arrow.batch.size": str(rows),
-        "python.state.cache-size": "4",  # The operators keep their own. PyFlink's is walked at each bundle's end.
+        "python.state.cache-size": str(2 * BUCKETS),  # So that each bucket's changes are sent once in a bundle.
         "python.fn-execution.memory.managed": "false",
     }
 

@@ -18,6 +18,14 @@ _SERVER_FACTORY = "org/apache/beam/sdk/fn/server/ServerFactory$InetSocketAddress
 _SERVER_FACTORY_SHA256 = "c1118447c1a3ca918c1a766c1319a42789455667f0ad312689ffabed3849cfe9"
 _BUILDER = "org/apache/beam/vendor/grpc/v1p60p1/io/grpc/netty/NettyServerBuilder"
 
+_JVM_OPTIONS = (
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-Xmx2g", "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages"),
+    "-Xmn256m",  # Batches die young, if they are given the time.
+    # Twenty times the defaults. Optimising what runs once a checkpoint would take a quarter of a core for minutes.
+    *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),
+    *("-XX:Tier4CompileThreshold=300000", "-XX:Tier4BackEdgeThreshold=800000"),
+)
+
 
 def flink_home() -> Path:
     import pyflink
@@ -79,7 +87,8 @@ def flink_jvm(
     classpath = [write_loopback_jar(scratch), launcher.construct_flink_classpath(environment), *libraries]
     command = [
         java(),
-        *("-Xmx2g", "-XX:+UseSerialGC", "-XX:+IgnoreUnrecognizedVMOptions", *options),
+        *_JVM_OPTIONS,
+        *options,
         "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
         *launcher.get_jvm_opts(environment),
         *environment.get("JVM_ARGS", "").split(),

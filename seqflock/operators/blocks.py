@@ -15,6 +15,7 @@ PART_BYTES = 2**21  # Flink spills larger rows to disk on their way.
 SEGMENT_BYTES = 300  # Besides its data.
 
 _bucket_of = lru_cache(maxsize=2**18)(bucket_of)
+_BEFORE_ONLY_MARKS = snapshot.pack(Block())[:-1]
 
 
 def by_bucket(block: Block, shards: int = 1, ghosts: bool = False) -> Iterator[tuple[int, bytes]]:
@@ -46,6 +47,11 @@ def by_bucket(block: Block, shards: int = 1, ghosts: bool = False) -> Iterator[t
             yield from ((bucket, snapshot.pack(part)) for part in parts)
         elif block.marks:
             yield bucket, only_marks
+
+
+def has_only_marks(data: bytes) -> bool:
+    """Told from the first bytes, as marks are a block's last field."""
+    return data.startswith(_BEFORE_ONLY_MARKS)
 
 
 def _segments_by_bucket(segments: list[Segment]) -> dict[int, list[Segment]]:

@@ -1,6 +1,5 @@
 """The KeyedProcessFunction: Flink's state, timers and metrics around a worker."""
 
-import gc
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -13,11 +12,11 @@ from pyflink.datastream import KeyedProcessFunction, OutputTag, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor
 from threadpoolctl import threadpool_limits
 
-from seqflock.operators import post
+from seqflock.operators import memory, post
 from seqflock.operators.keys import KEYS
 from seqflock.operators.plan import Plan, Stage
 from seqflock.operators.progress import Progress
-from seqflock.operators.workarounds import pipeline_writes, send_writes
+from seqflock.operators.workarounds import pipeline_writes, read_uncached, send_writes
 from seqflock.state.bucketing import BUCKETS
 from seqflock.stream.results import Result, encode, formatted
 
@@ -64,8 +63,10 @@ class ClusterBuckets(KeyedProcessFunction):
 
         plan, setup = self._plan, self._plan.setup(self._stage)
         threadpool_limits(1)  # Flink gives each subtask one core.
-        gc.set_threshold(200_000, 20, 100)  # Groups are many small objects that live long and form few cycles.
+        memory.prepare_for_batches()
+        self._tidied_at = 0.0
         pages, log = managed_state(runtime_context)
+        read_uncached(log)
         pipeline_writes(log)
         first = partial(first_bucket, setup=setup, folder=plan.inherited)
         buckets = store.BucketStore(setup, pages, log, plan.cache_mb * 2**20, first, partial(send_writes, pages))
@@ -116,6 +117,9 @@ class ClusterBuckets(KeyedProcessFunction):
             elif records:
                 yield b"\n".join(map(encode, records)).decode()
         self._gauges.measure(number)
+        if time.monotonic() > self._tidied_at + 1:
+            memory.free_cycles()
+            self._tidied_at = time.monotonic()
         while self._worker.totals:
             self._count(*self._worker.totals.popitem())
 

@@ -20,7 +20,7 @@ class Gauges:
     def measure(self, number: int) -> None:
         """Walking a bucket's groups takes time, so one with many is walked less often."""
         live, now = self._store.cache.get(number), time.time()
-        if live is None or now < self._measured_at.get(number, 0.0) + len(live.bucket.engine.groups) // 100:
+        if live is None or now < self._measured_at.get(number, 0.0) + len(live.bucket.engine.groups) // 30:
             return
         engine = live.bucket.engine
         sequencers = [group.sequencer for group in engine.groups.values()]

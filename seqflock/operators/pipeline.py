@@ -1,11 +1,11 @@
 """The operators between raw records and results: decode in batches, key by bucket, cluster."""
 
-import gc
 import time
 from typing import Any
 
 import numpy as np
 import pandas
+import pyarrow
 from pyflink.common import Row, Types
 from pyflink.datastream import DataStream
 from pyflink.table import DataTypes, ScalarFunction, StreamTableEnvironment, Table
@@ -13,7 +13,7 @@ from pyflink.table.expressions import col
 from pyflink.table.udf import udf
 
 from seqflock.formats.decoding import Decoder, RawBatch
-from seqflock.operators import workarounds
+from seqflock.operators import memory, workarounds
 from seqflock.operators.blocks import by_bucket
 from seqflock.operators.function import BLOCKS, BYTES, TO_LEARNER, ClusterBuckets, cpu_milliseconds
 from seqflock.operators.keys import KEYS
@@ -23,7 +23,7 @@ from seqflock.shards.routing import stamp_in_order
 from seqflock.state import snapshot
 from seqflock.stream.columns import Block, Coded
 
-BYTES_PER_ROW = 256
+BYTES_PER_ROW = 1024
 
 
 def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) -> DataStream:
@@ -63,7 +63,8 @@ class DecodeBatches(ScalarFunction):
         self._sharding = plan.settings.stream.shards, len(plan.stages) > 1
 
     def open(self, function_context: Any) -> None:
-        gc.set_threshold(200_000, 20, 100)  # A batch is many small objects that form no cycles.
+        memory.prepare_for_batches()
+        pyarrow.set_memory_pool(pyarrow.system_memory_pool())
         function_context.get_metric_group().add_group("seqflock").gauge("cpu_ms", cpu_milliseconds)
 
     def is_deterministic(self) -> bool:
@@ -71,6 +72,7 @@ class DecodeBatches(ScalarFunction):
         return False
 
     def eval(self, places: Any, positions: Any, values: Any, arrivals: Any = None) -> Any:
+        memory.free_cycles()
         is_record = places.notna().to_numpy()
         raws = values.to_numpy()[is_record].tolist()
         shares: list[tuple[int, bytes]] = []
@@ -103,10 +105,13 @@ def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
     tables.create_temporary_view("seqflock_records", records)
     arrival = ", CAST(arrival AS TIMESTAMP(3))" if "arrival" in records.get_resolved_schema().get_column_names() else ""
     tables.get_config().set_local_timezone("UTC")
-    padding = f"REPEAT(',', COALESCE(CHAR_LENGTH(CAST(`value` AS STRING)), 0) / {BYTES_PER_ROW})"
+    # SQL has no length of bytes. Counting characters is slow, so a cast that would cut the record comes first.
+    is_small = f"`value` IS NULL OR `value` = CAST(`value` AS VARBINARY({BYTES_PER_ROW}))"
+    padded = f"SPLIT('x' || REPEAT(',', CHAR_LENGTH(CAST(`value` AS STRING)) / {BYTES_PER_ROW}), ',')"
+    marks = f"CASE WHEN {is_small} THEN ARRAY['x'] ELSE {padded} END"
     return tables.sql_query(
         f"SELECT CASE WHEN mark = 'x' THEN place END, `position`, CASE WHEN mark = 'x' THEN `value` END{arrival}"
-        f" FROM seqflock_records CROSS JOIN UNNEST(SPLIT('x' || {padding}, ',')) AS marks(mark)"
+        f" FROM seqflock_records CROSS JOIN UNNEST({marks}) AS marks(mark)"
     )
 
 

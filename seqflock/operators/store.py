@@ -20,6 +20,7 @@ SNAPSHOT_SHARE = 0.1  # The most of a bucket's time that goes to snapshots, unle
 # Rough costs, for choosing between a snapshot and a longer log. The log's includes Flink's work.
 SNAPSHOT_BYTES_A_SECOND, SNAPSHOT_SECONDS_A_GROUP, LOG_BYTES_A_SECOND = 4e8, 1e-4, 1e8
 ENTRY_OVERHEAD_BYTES = 200
+NEW_GROUP_BYTES = 8000
 PAGES_AT_ONCE = 8
 STALE_SECONDS = 60
 
@@ -33,6 +34,8 @@ class Live:
     log_seconds: float = 0.0
     memory: int = 0
     unmeasured_bytes: int = 0  # Of the input since `memory` was measured.
+    measured_groups: int = 0
+    measured_at: float = 0.0
     unused_bytes: int = 0  # Of the input since the bucket last advanced. Little of that has reached Flink yet.
     used_at: float = 0.0
 
@@ -98,9 +101,11 @@ class BucketStore:
     def release(self, number: int, now: float) -> None:
         """End a visit. If the cache is full, this bucket leaves it, so that the others can stay for good."""
         live = self.cache[number]
-        if live.unmeasured_bytes > live.memory / 32 or now > live.used_at + 5:
+        groups, live.used_at = len(live.bucket.engine.groups), now
+        growth = live.unmeasured_bytes + NEW_GROUP_BYTES * abs(groups - live.measured_groups)
+        if growth > live.memory / 8 or now > live.measured_at + 5 + groups / 10:  # Measuring walks every group.
             self._measure(live)
-            live.used_at = now
+            live.measured_at = now
         if self.memory <= self._cache_bytes:
             return
         for other in [other for other, one in self.cache.items() if one.used_at < now - STALE_SECONDS]:
@@ -143,4 +148,5 @@ class BucketStore:
 
     def _measure(self, live: Live) -> None:
         before, live.memory, live.unmeasured_bytes = live.memory, live.bucket.engine.nbytes, 0
+        live.measured_groups = len(live.bucket.engine.groups)
         self.memory += live.memory - before

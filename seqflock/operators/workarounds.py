@@ -1,5 +1,6 @@
 """The private PyFlink calls that the operators need, each with its reason. All are tied to one Flink version."""
 
+import copy
 from collections import deque
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -17,6 +18,15 @@ def keyed_by_first_field(pairs: Any, field_type: Any) -> Any:
     key_type = Types.ROW([field_type]).get_java_type_info()
     keyed = pairs._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
     return KeyedStream(keyed, Types.PRIMITIVE_ARRAY(Types.BYTE()), pairs)
+
+
+def read_uncached(state: Any) -> None:
+    """Beam would keep a copy of what is read and written, for any number of bytes. The store has its own cache."""
+    from apache_beam.runners.worker.statecache import StateCache
+
+    backend = state._remote_state_backend
+    backend._state_handler = copy.copy(backend._state_handler)
+    backend._state_handler._state_cache = backend._map_state_handler._state_cache = StateCache(0)
 
 
 def pipeline_writes(state: Any) -> None:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from seqflock.operators.blocks import has_only_marks
+from seqflock.operators.pacing import Pacer
 from seqflock.operators.store import BucketStore, Live
 from seqflock.state import snapshot
 from seqflock.state.buckets import BLOCK_ENTRY
@@ -20,9 +22,10 @@ from seqflock.stream.columns import Block, Mark
 from seqflock.stream.events.waiting import SETTLE_SECONDS
 from seqflock.stream.results import Result
 
-BUSY_SHARE, QUIET_SHARE = 0.1, 0.8  # The most of a worker's time that goes to periodic results.
-RECENT_SECONDS = 3.0
 SHORTEST_SLEEP, LONGEST_SLEEP = 0.2, 10.0
+REPORT_SLEEP = 2.0  # A report's turn comes sooner than planned if the worker falls quiet.
+UNHURRIED_SECONDS = 600.0  # For a bucket outside the cache that only has to keep its log short.
+BYTES_A_SECOND = 5e7  # Roughly how fast blocks are worked through.
 
 CompleteUntil = Callable[[Mapping[str, Mark], Container[str]], float]
 
@@ -42,6 +45,8 @@ class Schedule:
     timer_at: float = math.inf
     changed_at: float = math.inf  # When it first had something to report.
     report_seconds: float = 0.0
+    load_at: float = math.inf  # If it is outside the cache: when it must be visited, whatever that costs.
+    has_deadline: bool = False  # Something in it waits for the input's clock.
     heard_at: float | None = None  # When the last marks came.
     heard_clock: float = 0.0  # Where the input's clock could stand then.
     awaits_end: bool = False
@@ -54,8 +59,7 @@ class Worker:
         self.store, self._complete_until, self._emit_every, self._now = store, complete_until, emit_every, now
         self.totals: Counter[str] = Counter()  # For metrics. Whoever reads them may clear them.
         self._schedules: dict[int, Schedule] = {}
-        self._next_report_at = 0.0
-        self._recent_work, self._worked_at = 0.0, 0.0  # Seconds on records, which fade from that time.
+        self._pacer = Pacer(now)
 
     def on_block(self, number: int, data: bytes, timers: Timers) -> list[Result]:
         schedule = self._schedules.setdefault(number, Schedule())
@@ -63,10 +67,7 @@ class Worker:
             timers.wake_at_end_of_input()
             schedule.awaits_end = True
         if number in self.store.swap_seconds:
-            # Loading it for each block would crowd out the work, so its input gathers in the log for a while.
-            self.store.append([BLOCK_ENTRY + data])
-            schedule.heard_at = None
-            self._wake(schedule, self._now() + max(2 * sum(self.store.swap_seconds.values()), SHORTEST_SLEEP), timers)
+            self._put_off(number, data, timers)
             return []
         return self._visit(number, data, timers)
 
@@ -76,6 +77,9 @@ class Worker:
             schedule.timer_at = math.inf
         elif schedule.timer_at < math.inf and number not in self.store.cache:
             return []  # A timer from before it left the cache.
+        if number in self.store.swap_seconds and self._now() < min(schedule.load_at, self._report_at(number)):
+            self._sleep(number, schedule.load_at, timers)
+            return []
         return self._visit(number, None, timers)
 
     def on_end_of_input(self, number: int, final_models: str | None = None) -> Iterator[list[Result]]:
@@ -87,8 +91,20 @@ class Worker:
             write_share(live.bucket.engine.groups.values(), Path(final_models, f"{number}.model"))
         self.store.forget(number)
 
+    def _put_off(self, number: int, data: bytes, timers: Timers) -> None:
+        """Loading a bucket for each block would crowd out the work, so its input gathers in the log for a while."""
+        schedule, has_records = self._schedules[number], not has_only_marks(data)
+        self.store.append([BLOCK_ENTRY + data])
+        self._pacer.note_work(len(data) / BYTES_A_SECOND)
+        wait = self._swap_interval if has_records or schedule.has_deadline else UNHURRIED_SECONDS
+        schedule.heard_at, schedule.load_at = None, min(schedule.load_at, self._now() + wait)
+        if has_records:
+            schedule.changed_at = min(schedule.changed_at, self._now())
+        self._sleep(number, schedule.load_at, timers)
+
     def _visit(self, number: int, data: bytes | None, timers: Timers) -> list[Result]:
         # 1. Take the block in.
+        swap_seconds = self.store.swap_seconds.get(number, 0.0)
         live, results = self.store.load(number)
         schedule, engine, began = self._schedules[number], live.bucket.engine, time.perf_counter()
         block = Block() if data is None else snapshot.unpack(data, Block)
@@ -110,12 +126,12 @@ class Worker:
             seconds = 0.0
 
         # 3. Report, if that is due.
-        self._recent_work = self._faded_work() + time.perf_counter() - began
-        self._worked_at = self._now()
-        if engine.unreported and schedule.changed_at == math.inf:
-            schedule.changed_at = self._now()
-        if self._now() >= self._report_at(schedule):
-            periodic, entry = self._report(live, schedule)
+        if not swap_seconds:  # Otherwise it was noted as it came.
+            self._pacer.note_work(time.perf_counter() - began)
+        if engine.unreported:
+            schedule.changed_at = min(schedule.changed_at, self._now())
+        if self._now() >= self._report_at(number):
+            periodic, entry = self._report(live, schedule, swap_seconds)
             results += periodic
             entries.append(entry)
 
@@ -123,15 +139,19 @@ class Worker:
         self.store.append(entries, live, seconds)
         self._collect_totals(live)
         due_at = self._now() + engine.due - self._pace(schedule)
-        wake_at = min(due_at, self._report_at(schedule))
         self.store.release(number, self._now())
-        if wake_at < math.inf:
-            sleep = max(min(wake_at - self._now(), LONGEST_SLEEP), SHORTEST_SLEEP)
-            if number in self.store.swap_seconds:  # Waking loads it. Only a report may come due sooner than planned.
-                planned = wake_at - self._now() if wake_at == due_at else 0.0
-                sleep = max(planned, sleep, 2 * sum(self.store.swap_seconds.values()))
-            self._wake(schedule, self._now() + sleep, timers)
+        if number in self.store.swap_seconds:
+            schedule.has_deadline = due_at < math.inf
+            due_at = schedule.load_at = max(due_at, self._now() + self._swap_interval)
+        elif due_at < math.inf:
+            due_at = min(due_at, self._now() + LONGEST_SLEEP)
+        self._sleep(number, due_at, timers)
         return results
+
+    @property
+    def _swap_interval(self) -> float:
+        """So that visits which cannot wait for a quiet moment spend a third of the time on loading."""
+        return 2 * sum(self.store.swap_seconds.values())
 
     def _note_marks(self, schedule: Schedule, live: Live) -> None:
         """A backlog's last events need not settle again, so the clock may start a little past them."""
@@ -147,29 +167,19 @@ class Worker:
         """
         return schedule.heard_clock + self._now() - (schedule.heard_at or 0.0)
 
-    def _faded_work(self) -> float:
-        return self._recent_work * math.exp(min(self._worked_at - self._now(), 0) / RECENT_SECONDS)
-
-    def _reporting_share(self) -> float:
-        """Decoding and the JVM need about twice what the records take here. Reports get what is left."""
-        return max(QUIET_SHARE - 3 * self._faded_work() / RECENT_SECONDS, BUSY_SHARE)
-
-    def _report_at(self, schedule: Schedule) -> float:
+    def _report_at(self, number: int) -> float:
         """Many or large groups report less often, so that reporting never crowds out the records."""
-        if schedule.changed_at == math.inf:
+        changed_at = self._schedules[number].changed_at
+        if changed_at == math.inf:
             return math.inf
         round_seconds = sum(one.report_seconds for one in self._schedules.values() if one.changed_at < math.inf)
-        interval = max(self._emit_every, round_seconds / self._reporting_share())
-        return max(schedule.changed_at + interval, self._next_report_at)
+        return max(changed_at + max(self._emit_every, round_seconds / self._pacer.share), self._pacer.free_at)
 
-    def _report(self, live: Live, schedule: Schedule) -> tuple[list[Result], bytes]:
+    def _report(self, live: Live, schedule: Schedule, swap_seconds: float) -> tuple[list[Result], bytes]:
         began = time.perf_counter()
         report = live.bucket.report(list(live.bucket.engine.unreported))
         schedule.changed_at, schedule.report_seconds = math.inf, time.perf_counter() - began
-        # Up to a second's worth goes out at once. The first reports, which compile kernels, must not delay the next.
-        share = self._reporting_share()
-        debt = min(schedule.report_seconds, 1.0) / share
-        self._next_report_at = max(self._next_report_at, self._now() - 1 / share) + debt
+        self._pacer.note_report(schedule.report_seconds + swap_seconds)
         self.totals["emission_ms"] += round(1000 * schedule.report_seconds)
         return report
 
@@ -178,10 +188,14 @@ class Worker:
             self.totals.update(totals)
             totals.clear()
 
-    @staticmethod
-    def _wake(schedule: Schedule, at: float, timers: Timers) -> None:
-        """Rounded up to a tenth of a second, which lets Flink fire many buckets' timers together."""
-        at = math.floor(10 * at + 1) / 10
-        if at < schedule.timer_at:
+    def _sleep(self, number: int, due_at: float, timers: Timers) -> None:
+        """Until then, or until it may report. Rounding up to a tenth of a second lets Flink fire timers together."""
+        schedule, now, report_at = self._schedules[number], self._now(), self._report_at(number)
+        if report_at < math.inf:
+            due_at = min(due_at, report_at, now + REPORT_SLEEP)
+        if (
+            due_at < math.inf
+            and (at := math.floor(10 * max(due_at, now + SHORTEST_SLEEP) + 1) / 10) < schedule.timer_at
+        ):
             timers.wake_at(at)
             schedule.timer_at = at
