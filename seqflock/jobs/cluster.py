@@ -26,7 +26,7 @@ EMBEDDED = {
     "web.submit.enable": "false",
     "web.refresh-interval": "250 ms",
     "metrics.fetcher.update-interval": "1 s",
-    "taskmanager.memory.managed.size": "512m",
+    "taskmanager.memory.managed.size": "256m",
 }
 
 Build = Callable[[Any], None]  # Adds a job's operators to a StreamExecutionEnvironment.
@@ -104,7 +104,8 @@ def open_cluster(
     libraries = [] if address else connector
     with workarounds.flink_jvm(scratch, log or folder.log, libraries, plugins, java_options):
         if not address:
-            settings = {**EMBEDDED, **folder.storage.flink_settings, **(flink or {})}
+            for_rocksdb = {"taskmanager.memory.managed.size": f"{max(128 * slots, 256)}m"}
+            settings = {**EMBEDDED, **for_rocksdb, **folder.storage.flink_settings, **(flink or {})}
             with workarounds.java_errors_in_one_line():
                 port = workarounds.start_embedded_cluster(settings, slots)
         yield Cluster(address or f"{LOOPBACK}:{port}", not address, connector if address else [])

@@ -13,7 +13,7 @@ def prepare_for_batches() -> None:
     gc.set_threshold(200_000, 20, 100)  # Records and groups are many small objects that form few cycles.
     if platform.libc_ver()[0] == "glibc":
         # Beam and gRPC copy each batch about ten times. By default each copy gets new pages from the kernel.
-        for option, size in ((_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**27), (_TOP_PAD, 2**26)):
+        for option, size in ((_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**26), (_TOP_PAD, 2**26)):
             ctypes.CDLL(None).mallopt(option, size)
 
 

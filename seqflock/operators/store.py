@@ -20,7 +20,7 @@ SNAPSHOT_SHARE = 0.1  # The most of a bucket's time that goes to snapshots, unle
 # Rough costs, for choosing between a snapshot and a longer log. The log's includes Flink's work.
 SNAPSHOT_BYTES_A_SECOND, SNAPSHOT_SECONDS_A_GROUP, LOG_BYTES_A_SECOND = 4e8, 1e-4, 1e8
 ENTRY_OVERHEAD_BYTES = 200
-NEW_GROUP_BYTES = 8000
+NEW_GROUP_BYTES = 12_000
 PAGES_AT_ONCE = 8
 STALE_SECONDS = 60
 
@@ -30,6 +30,7 @@ class Live:
     bucket: Bucket
     snapshot_bytes: int = 0
     snapshot_seconds: float = 0.0
+    load_seconds: float = 0.0
     log_bytes: int = 0
     log_seconds: float = 0.0
     memory: int = 0
@@ -73,7 +74,7 @@ class BucketStore:
         else:
             bucket, unseen = self._first(number)
             live, has_changed = Live(bucket), True
-        live.snapshot_seconds = live.log_seconds = time.perf_counter() - began
+        live.load_seconds = live.snapshot_seconds = live.log_seconds = time.perf_counter() - began
         if has_changed:
             self._write_snapshot(live)
         self.cache[number] = live
@@ -115,7 +116,7 @@ class BucketStore:
             if live.log_bytes:
                 self._write_snapshot(live)
             self.memory -= self.cache.pop(number).memory
-            self.swap_seconds[number] = 2.5 * live.snapshot_seconds
+            self.swap_seconds[number] = live.snapshot_seconds + max(live.load_seconds, 1.5 * live.snapshot_seconds)
 
     def forget(self, number: int) -> None:
         self._pages.clear()

@@ -150,8 +150,8 @@ class Worker:
 
     @property
     def _swap_interval(self) -> float:
-        """So that visits which cannot wait for a quiet moment spend a third of the time on loading."""
-        return 2 * sum(self.store.swap_seconds.values())
+        """So that visits which cannot wait for a quiet moment spend a quarter of the time on loading."""
+        return 3 * sum(self.store.swap_seconds.values())
 
     def _note_marks(self, schedule: Schedule, live: Live) -> None:
         """A backlog's last events need not settle again, so the clock may start a little past them."""

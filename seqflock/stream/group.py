@@ -11,7 +11,7 @@ from seqflock.stream.segments.assembly import Assembler
 from seqflock.stream.trained import Start, Trained
 from seqflock.stream.work import Identity
 
-EMPTY_BYTES = 5500
+EMPTY_BYTES = 11_000  # Twice its objects, whose room Python's allocator does not give to arrays once they are gone.
 TOTALS = ("used", "repeats", "samples", "pieces", "dtws")
 
 
