@@ -42,7 +42,7 @@ def test_a_killed_worker_and_a_killed_job_that_resumes_on_another_machine(s3, to
     produce(source, QUARTERS[3])
     assert f"Resuming from {STATE}/checkpoints" in seqflock(*run, "--bounded").stderr
     assert_undisturbed(sink)
-    assert folder.restore_points()[-1].is_savepoint
+    assert any(point.is_savepoint for point in folder.restore_points()[-2:])  # A checkpoint may just follow it.
 
     folder.prune("another job")
     assert len(folder.restore_points()) == 1
