@@ -13,7 +13,7 @@ _METRIC = re.compile(
     r"\.seqflock\.(?:cause\.(?P<cause>[\w-]+)\.)?(?P<ours>used|repeats|rejected|waiting|event_time_lag_ms)$"
     r"|^Source_[^.]*\.(?P<source>pendingRecords|numRecordsOutPerSecond)$"
 )
-LOOK_SECONDS = 2
+LOOK_SECONDS, LATER_LOOK_SECONDS = 2, 5  # In a job's first minute, and after it.
 
 logger = logging.getLogger("seqflock")
 
@@ -98,10 +98,12 @@ class ProgressLog:
         self._job = job
         self._every = every
         self._logged = self.latest = Progress()
+        self._began_at = time.time()
         self._warned = False
 
     def look(self) -> None:
-        if time.time() - self.latest.at >= min(LOOK_SECONDS, self._every):
+        wait = LOOK_SECONDS if time.time() < self._began_at + 60 else LATER_LOOK_SECONDS
+        if time.time() - self.latest.at >= min(wait, self._every):
             self.note(measure(self._job))
 
     def note(self, progress: Progress) -> None:

@@ -15,6 +15,7 @@ from seqflock.jobs.progress import ProgressLog
 MOST_FAILURES_IN_A_ROW = 6
 SAVEPOINT_SECONDS = 120
 POLL_SECONDS = 0.25
+STEADY_CHECKPOINTS, STEADY_POLL_SECONDS = 30, 2.0  # Each look costs Flink and this process several milliseconds.
 
 logger = logging.getLogger("seqflock")
 
@@ -40,10 +41,15 @@ class Supervisor:
     def run(self) -> bool:
         """True if the job reached the end of its input, and False if a signal stopped it."""
         with _first_signal_noted() as signals:
+            look_at = 0.0
             while not signals:
                 time.sleep(POLL_SECONDS)
+                if time.monotonic() < look_at:
+                    continue
                 if self.look():
                     return True
+                if self._checkpoints_in_a_row >= STEADY_CHECKPOINTS:
+                    look_at = time.monotonic() + min(STEADY_POLL_SECONDS, self.stall_seconds / 10)
             if self.job.state() == "FINISHED":
                 return True
             if self.savepoints:

@@ -20,7 +20,8 @@ _BUILDER = "org/apache/beam/vendor/grpc/v1p60p1/io/grpc/netty/NettyServerBuilder
 
 _JVM_OPTIONS = (
     *("-XX:+IgnoreUnrecognizedVMOptions", "-Xmx2g", "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages"),
-    "-Xmn256m",  # Batches die young, if they are given the time.
+    # Batches die young if they get the room. -Xms768m would say the same, but not give way to a smaller -Xmx.
+    *("-XX:MaxRAM=768m", "-XX:InitialRAMPercentage=100"),
     # Twenty times the defaults. Optimising what runs once a checkpoint would take a quarter of a core for minutes.
     *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),
     *("-XX:Tier4CompileThreshold=300000", "-XX:Tier4BackEdgeThreshold=800000"),
