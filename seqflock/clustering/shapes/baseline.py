@@ -28,8 +28,8 @@ class Baseline:
         """However alike a cluster's members are, a slightly larger distance does not make a misfit."""
         return self.score(distance) * min(self.deviation / NARROWEST, 1)
 
-    def observe(self, distance: float) -> bool:
-        """Take in one more distance. True once the recent ones are too large to be chance."""
+    def observe(self, distance: float, tries: float = 1.0) -> bool:
+        """Take in one more distance. True once the recent ones are too large for chance, even in so many tries."""
         suspicious = self.excess > CEILING - ALLOWANCE  # More than one outlier can explain.
         score = max(min(self.score(distance), CEILING), -CEILING)
         self.excess = max(self.excess + score - ALLOWANCE, 0.0)
@@ -38,7 +38,7 @@ class Baseline:
             self.mean += score * self.deviation / self.count
             self.deviation *= math.sqrt(1 + (score * score - 1) / self.count)
         # The bar rises with the length of the quiet spell, so a steady stream's false alarms die out.
-        return self.excess > ALARM * max(math.log(self.count) / 2 - 1, 1)
+        return self.excess > ALARM * max(math.log(tries * self.count) / 2 - 1, 1)
 
 
 def baselines(distances: np.ndarray, labels: np.ndarray, k: int) -> list[Baseline]:

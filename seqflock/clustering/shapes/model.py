@@ -181,7 +181,7 @@ class SeqCluModel(Learnt):
             return True  # The first sequences were too alike to use every cluster, and this one differs.
         if not self.settings.adapt or self.settings.seeds:
             return False
-        alarm = self.novelty.observe(readings, match.cluster)
+        alarm = self.novelty.observe(readings, match.cluster, self.settings.robust)
         is_credible = self.novelty.is_calibrated or self.memory.spacing == 1
         if alarm and is_credible and self.memory.heeds_alarms(self.arrivals):
             return True

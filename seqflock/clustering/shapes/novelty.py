@@ -23,6 +23,7 @@ MISFIT = 4.5  # In deviations.
 FITS_AGAIN = 2.5  # The same, for a source whose last sequence was a misfit.
 PROFILE_HANDICAP = 1.0  # Profiles have heavier tails, and ordinary ones must not blur the main reading's ranking.
 FEWEST_MEMBERS = 3  # A smaller cluster says nothing of what is usual for it.
+FEW_CLUSTERS = 8  # More give chance more tries at an alarm, and make clustering again cost far more.
 LEAST_FEATURE_SPREAD = 0.01
 LEAST_PROFILE_SPREAD = 0.05  # A twentieth of a channel's scale, or of a size.
 
@@ -87,9 +88,10 @@ class Novelty:
             return 0.0
         return _combined(*map(Baseline.cautious_score, self.baselines[cluster], readings))
 
-    def observe(self, readings: Readings, cluster: int) -> bool:
+    def observe(self, readings: Readings, cluster: int, robust: bool) -> bool:
         """Learn from one more member. True once the recent ones are too unusual to be chance."""
-        alarms = list(map(Baseline.observe, self.baselines[cluster], readings))
+        tries = max(len(self.baselines) / FEW_CLUSTERS, 1) if robust else 1
+        alarms = [one.observe(reading, tries) for one, reading in zip(self.baselines[cluster], readings, strict=True)]
         return any(alarms)
 
 
