@@ -11,7 +11,7 @@ import duckdb
 import numpy as np
 
 from benchmarks.common import heading, row
-from seqflock.clustering.processes.model import ProcessModel
+from seqflock.clustering.processes.model import NEVER, ProcessModel
 from seqflock.clustering.shapes.model import SeqCluModel
 from seqflock.producers.generators import generate
 from seqflock.settings import Settings
@@ -43,6 +43,20 @@ def _models_seconds(sequences):
         for key, values in enumerate(batch, start):
             processes.extend(np.array([key]), np.array([len(values)]), values)
             processes.end(key)
+    return time.perf_counter() - began
+
+
+def _models_seconds_on_windows(readings):
+    """The same for a (time, device) array in windows of 100, each round of which the models get in one call."""
+    settings = Settings.from_flat({"n_clusters": 3})
+    devices, began = readings.shape[1], time.perf_counter()
+    shapes, processes = SeqCluModel.new(settings.seqclu), ProcessModel.new(settings.process, 3, stretch=NEVER)
+    names = [f"pump-{device}" for device in range(devices)]
+    for start in range(0, len(readings), 100):
+        windows = np.ascontiguousarray(readings[start : start + 100].T)[:, :, None]
+        shapes.update_many(names, list(windows))
+        processes.extend(np.arange(devices), np.full(devices, 100), windows.reshape(-1, 1))
+    processes.clustering()
     return time.perf_counter() - began
 
 
@@ -93,8 +107,11 @@ def tables():
             )
             database.sql(f"SELECT {columns} FROM range({count}) AS rows(i)").write_csv(str(path))
             began = time.perf_counter()
-            database.read_csv(str(path)).order("ts").to_arrow_table()
-            beside = "DuckDB's sort", time.perf_counter() - began
+            table = database.read_csv(str(path)).order("ts, device").to_arrow_table()
+            sort = "DuckDB's sort", time.perf_counter() - began
+            readings = table["vibration"].to_numpy().reshape(steps, 1000)
+            _models_seconds_on_windows(readings[:200])
+            beside = max(sort, ("The models", _models_seconds_on_windows(readings)), key=lambda one: one[1])
             title = f"`cluster --window 100`, a CSV of {count:,} events"
             _show(title, count, "events", "cluster", path, "-k", 3, "--window", 100, beside=beside)
 

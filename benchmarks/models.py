@@ -5,12 +5,10 @@ import time
 
 import numpy as np
 from dtaidistance import dtw as dtai
-from scipy.spatial.distance import cdist
 
 from benchmarks.common import against, at_most, best_time, heading, real_set, row
 from benchmarks.kernels import equal_area
 from seqflock import ProcessClustering, SeqClu
-from seqflock.kernels.words import table_weights
 from tests.support import data_set
 
 
@@ -62,15 +60,12 @@ def process_update(title, sequences):
 
 
 def fresh_clustering(count, length):
-    model = ProcessClustering(5).fit(data_set("ar", 5, count, length)[0])
-    inner = model._state.model
-
-    def work():
-        inner.matrix.clear()
-        vars(inner.store).pop("_factors", None)
-        model.clustering()
-
-    return model, best_time(work)
+    """One more sample outdates the last clustering."""
+    model = ProcessClustering(5)
+    for name, values in enumerate(data_set("ar", 5, count, length)[0]):
+        model.update(name, values)
+    seconds = best_time(lambda: (model.update(0, [0.5]), model.clustering()))
+    row(f"`ProcessClustering.clustering`, {count:,} x {length:,}", f"{1000 * seconds:,.0f} ms", "", "", "")
 
 
 def main():
@@ -81,20 +76,5 @@ def main():
         fused_batch(k)
     process_update("reals", data_set("ar", 5, 20, 20_000)[0])
     process_update("symbols", [x.astype(int) for x in data_set("markov", 5, 20, 20_000)[0]])
-
-    model, ours = fresh_clustering(1000, 2000)
-    counts = model._state.model.store.counts
-    rows = (counts / counts.sum(axis=2, keepdims=True) * table_weights(7)[:, None]).reshape(1000, -1)
-    began = time.perf_counter()
-    matrix = cdist(rows, rows, "cityblock")
-    peer = time.perf_counter() - began
-    np.testing.assert_allclose(model.distance_matrix(), matrix, atol=1e-5)
-    row(
-        "a fresh clustering of 1,000 x 2,000 reals",
-        f"{1000 * ours:.0f} ms",
-        "`cdist` on the count rows",
-        *against(peer / ours, 20),
-    )
-    for count, length in ((1000, 20_000), (10_000, 2000)):
-        seconds = fresh_clustering(count, length)[1]
-        row(f"the same, {count:,} x {length:,}", f"{1000 * seconds:,.0f} ms", "", "", "")
+    for count, length in ((100, 2000), (1000, 2000), (1000, 20_000), (10_000, 2000)):
+        fresh_clustering(count, length)

@@ -54,7 +54,7 @@ def read_entries(
         if path in unchanged:
             yield from _lines(path, options)
         else:
-            for entry in _whole_lines(path, options) if path in counts else _wholes(path, options):
+            for entry in map(_as_whole, _lines(path, options)) if path in counts else _wholes(path, options):
                 yield (
                     _renamed_if_taken(entry, names)
                     if isinstance(entry, Whole) and (len(paths) > 1 or path not in counts)
@@ -62,7 +62,10 @@ def read_entries(
                 )
 
     mixed = [path for path in paths if seed is not None and path not in unchanged and str(path) != STDIN]
-    if seed is not None:
+    if seed is not None and len(paths) == 1 and mixed and counts:
+        # No name can be taken, so lines are decoded afterwards. They are much cheaper to put aside than arrays.
+        yield from map(_as_whole, _shuffled(_lines(paths[0], options), seed))
+    elif seed is not None:
         yield from _shuffled((entry for path in mixed for entry in entries(path)), seed)
     for path in paths:
         if path not in mixed:
@@ -149,14 +152,12 @@ def _lines(path: Path, options: ReadOptions) -> Iterator[Record]:
     )
 
 
-def _whole_lines(path: Path, options: ReadOptions) -> Iterator[Entry]:
-    for record in jsonl.read_records(path, options):
-        try:
-            segment = decode(record[2])
-        except Rejection:
-            yield record
-        else:
-            yield Whole(*record[:2], jsonl.as_item(segment)) if segment.data or segment.symbols else record
+def _as_whole(record: Record) -> Entry:
+    try:
+        segment = decode(record[2])
+    except Rejection:
+        return record
+    return Whole(*record[:2], jsonl.as_item(segment)) if segment.data or segment.symbols else record
 
 
 def _renamed_if_taken(whole: Whole, names: set[tuple[str | None, str]]) -> Whole:
@@ -169,7 +170,7 @@ def _renamed_if_taken(whole: Whole, names: set[tuple[str | None, str]]) -> Whole
     return whole._replace(item=item)
 
 
-def _shuffled(entries: Iterable[Entry], seed: int) -> Iterator[Entry]:
+def _shuffled(entries: Iterable[T], seed: int) -> Iterator[T]:
     """By way of a temporary file that only this process can reach, so that the data need not fit in memory."""
     with tempfile.TemporaryFile() as spool:
         starts = array("q", [0])

@@ -1,5 +1,6 @@
 """One device or flow: the steps that it has sent, and cutting them into windows and sessions."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -92,7 +93,7 @@ class Source(Struct, eq=False):
         calendar, duration = rules.window_starts, rules.window_duration
         if not calendar or not self.rows:
             return None
-        time = int.from_bytes(self.rows[:8], "little", signed=True)
+        time = _time_at(self.rows, 0)
         start = max(self.next_start, calendar.floor(time - duration))
         while (end := calendar.after(start, duration)) <= time:
             start = calendar.after(start, calendar.step)
@@ -102,7 +103,7 @@ class Source(Struct, eq=False):
         cuts, size = [], rules.window_samples * layout.row_bytes
         while len(self.rows) >= size:
             rows = self.rows[:size]
-            start, end = layout.times(rows)[[0, -1]].tolist()
+            start, end = _time_at(rows, 0), _time_at(rows, size - layout.row_bytes)
             cuts.append(self._cut(end + 1, rows, layout, start, end, self._commonest_label(rows, layout)))
             self.report(self.reported[-1][1] if self.passed else 2 * start - end, end + 1)
             self._pass(rules.stride_samples, layout)
@@ -144,7 +145,11 @@ class Source(Struct, eq=False):
     def _cut(self, due: int, rows: bytearray, layout: Layout, start: int, end: int, label: Label | None) -> Cut:
         values = layout.table(rows)[:, 2:].copy()
         part = Part(self.name, self.occurrence, label, self.passed, len(values), start, end)
-        if np.isnan(values[-1]).any():  # Readings are carried forward, so only leading ones can be missing.
+        if not math.isnan(
+            sum(values[0].tolist())
+        ):  # Readings are carried forward, so only leading ones can be missing.
+            return Cut(due, part, Piece(part, values))
+        if np.isnan(values[-1]).any():
             return Cut(due, part, None, int(np.isnan(values[-1]).argmax()))
         return Cut(due, part, Piece(part, fill_gaps(values)))
 
@@ -172,3 +177,7 @@ class Source(Struct, eq=False):
         counts = Counter(layout.table(rows)[:, 1].tolist())
         del counts[NO_LABEL]
         return layout.labels[int(counts.most_common(1)[0][0])] if counts else None
+
+
+def _time_at(rows: bytearray, byte: int) -> int:
+    return int.from_bytes(rows[byte : byte + 8], "little", signed=True)

@@ -17,6 +17,7 @@ from seqflock.stream.methods.naming import name_process_clusters
 from seqflock.stream.methods.processes import Processes
 from seqflock.stream.methods.shapes import Shapes
 from seqflock.stream.methods.staging import Staging
+from seqflock.stream.methods.together import learn_together
 from seqflock.stream.rejections import Origin, Rejection
 from seqflock.stream.results import METHOD_OF, Result, notice, rejected, result
 from seqflock.stream.rules import Rules
@@ -143,7 +144,7 @@ class Clusterer(Staging):
         if not self.methods:
             self.make_methods()
         self.samples += len(work.values)
-        self.deliver({name: method.learn(work) for name, method in self.methods.items()})
+        self.deliver(learn_together(self.methods, work))
 
     def report(self, step: int, open_sequences: int) -> list[Result]:
         self.catch_up()
