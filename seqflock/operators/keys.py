@@ -12,7 +12,7 @@ def _key_group(key: int) -> int:
         code = code * factor % 2**32
         return (code << rotation | code >> (32 - rotation)) % 2**32
 
-    code = mixed(mixed(mixed(31 + key, 0xCC9E2D51, 15), 0x1B873593), 1, 13)
+    code = mixed(mixed(mixed(62 + key, 0xCC9E2D51, 15), 0x1B873593), 1, 13)
     code = (code * 5 + 0xE6546B64) % 2**32 ^ 4
     code = mixed(code ^ code >> 16, 0x85EBCA6B)
     code = mixed(code ^ code >> 13, 0xC2B2AE35)

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from seqflock.clustering.processes.named import NamedProcesses
+from seqflock.kernels.ragged import number_by_appearance
 from seqflock.stream.columns import Coded
 from seqflock.stream.methods.clusterings import Member, Moment, clustering_records, latest_occurrences
 from seqflock.stream.methods.method import Heading, Observation, Outcome
@@ -51,8 +52,8 @@ class FrozenProcesses:
         outcome = Outcome([], [])
         for key, identity in work.identities.items():
             self.tails.setdefault(key, Tail(identity)).identity = identity
-        keys = Coded.of(work.keys.tolist())
-        steps = Coded(keys.values, np.repeat(keys.codes, work.sizes))
+        codes, keys = number_by_appearance(np.zeros(0, np.int64), np.ascontiguousarray(work.keys))
+        steps = Coded(keys.tolist(), np.repeat(codes, work.sizes))
         order = steps.order()
         values, times = work.values[order], None if work.times is None else np.repeat(work.times, work.sizes)[order]
         for key, rows in steps.runs():
