@@ -104,7 +104,7 @@ class Job:
             at, self.key = heapq.heappop(self.timers)
             self.now = max(self.now, at)
             self.collect(self.worker.on_timer(self.key, at, self))
-        self.now = until
+        self.now = max(self.now, until)
 
     def take(self):
         results, self.results = self.results, []

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from seqflock.operators import store
+from seqflock.operators import store, worker
 from seqflock.operators.blocks import has_only_marks
-from seqflock.operators.pacing import BUSY_SHARE, QUIET_SHARE, Pacer
+from seqflock.operators.pacing import BUSY_SHARE, QUIET_SHARE, STINT_SECONDS, Pacer
 from seqflock.state import snapshot
 from seqflock.state.bucketing import bucket_of
+from seqflock.state.buckets import Bucket
 from seqflock.stream.columns import Block, Mark, Parcel
 from seqflock.stream.methods.clusterer import Clusterer
 from seqflock.stream.rejections import Rejection
@@ -82,11 +83,13 @@ def test_reports_cannot_make_a_backlog_look_quiet():
     pacer = Pacer(lambda: now[0])
     for _ in range(100):
         now[0] += 0.1
+        pacer.note_input()
         pacer.note_work(0.1)
         now[0] += 0.9
-        pacer.note_report(0.9)
+        pacer.note_chore(0.9)
     assert pacer.share == BUSY_SHARE
     now[0] += 60
+    pacer.note_chore(60)
     assert pacer.share == pytest.approx(QUIET_SHARE)
 
 
@@ -107,3 +110,23 @@ def test_the_latest_segments_are_remembered_in_bounded_memory(count, longest):
                 memory.check_repeat(key, [], offset + len(values) - 1, values[-1:] + 1)
     key, offset, values = sent[0]
     memory.check_repeat(key, [], offset, values + 1)  # Forgotten.
+
+
+def test_timers_that_fire_together_do_not_hold_up_a_checkpoint(monkeypatch):
+    job, report = Job(method="process"), Bucket.report
+
+    def slow_report(*arguments):
+        job.now += 1.5
+        return report(*arguments)
+
+    monkeypatch.setattr(worker, "time", SimpleNamespace(perf_counter=lambda: job.now))
+    monkeypatch.setattr(Bucket, "report", slow_report)
+    feed(job, [segment([1, 2], group=f"g{at}") for at in range(20)])
+    job.now += 10
+    fired, job.timers, began = job.timers, [], job.now
+    for at, job.key in fired:
+        job.collect(job.worker.on_timer(job.key, at, job))
+    assert job.now - began == pytest.approx(STINT_SECONDS)
+    for _ in range(100):
+        job.wait(1)
+    assert len(of_type(job.take(), "clustering")) == 20

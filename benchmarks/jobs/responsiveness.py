@@ -68,7 +68,7 @@ def idle():
         for name, job in [("seqflock", seqflock_job(load.options)), ("PyFlink, doing nothing", flink_job("idle"))]:
             with running(broker.address, job) as run:
                 warm_up(run, load.warm_up())
-                time.sleep(seconds)  # The last results go out, and the JVM finishes compiling.
+                time.sleep(4 * seconds)  # The last results go out after `lateness`, and the JVM finishes compiling.
                 before = run.cpu_seconds()
                 time.sleep(seconds)
                 percent = 100 * (run.cpu_seconds() - before) / seconds

@@ -20,8 +20,8 @@ _BUILDER = "org/apache/beam/vendor/grpc/v1p60p1/io/grpc/netty/NettyServerBuilder
 
 _JVM_OPTIONS = (
     *("-XX:+IgnoreUnrecognizedVMOptions", "-Xmx2g", "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages"),
-    # Batches die young if they get the room. -Xms768m would say the same, but not give way to a smaller -Xmx.
-    *("-XX:MaxRAM=768m", "-XX:InitialRAMPercentage=100"),
+    # Batches die young if they get the room. -Xms660m would say the same, but not give way to a smaller -Xmx.
+    *("-XX:MaxRAM=660m", "-XX:InitialRAMPercentage=100"),
     # Twenty times the defaults. Optimising what runs once a checkpoint would take a quarter of a core for minutes.
     *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),
     *("-XX:Tier4CompileThreshold=300000", "-XX:Tier4BackEdgeThreshold=800000"),
@@ -80,6 +80,7 @@ def flink_jvm(
 
     logins = ("SEQFLOCK_KAFKA_", "SEQFLOCK_REGISTRY_")  # They travel inside the job.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(logins)}
+    environment.setdefault("MALLOC_ARENA_MAX", "2")  # Or each of RocksDB's and gRPC's threads hoards freed memory.
     port_file = scratch / "gateway-port"
     environment |= {"_PYFLINK_CONN_INFO_PATH": str(port_file), "FLINK_LOG_DIR": str(scratch), "TMPDIR": str(scratch)}
     if plugins:

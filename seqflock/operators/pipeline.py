@@ -64,7 +64,7 @@ class DecodeBatches(ScalarFunction):
 
     def open(self, function_context: Any) -> None:
         memory.prepare_for_batches()
-        pyarrow.set_memory_pool(pyarrow.system_memory_pool())
+        pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # So that this holds for Arrow's buffers too.
         function_context.get_metric_group().add_group("seqflock").gauge("cpu_ms", cpu_milliseconds)
 
     def is_deterministic(self) -> bool:

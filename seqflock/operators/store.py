@@ -103,6 +103,7 @@ class BucketStore:
         """End a visit. If the cache is full, this bucket leaves it, so that the others can stay for good."""
         live = self.cache[number]
         groups, live.used_at = len(live.bucket.engine.groups), now
+        live.measured_at = live.measured_at or now  # Loading has measured it.
         growth = live.unmeasured_bytes + NEW_GROUP_BYTES * abs(groups - live.measured_groups)
         if growth > live.memory / 8 or now > live.measured_at + 5 + groups / 10:  # Measuring walks every group.
             self._measure(live)
@@ -113,10 +114,11 @@ class BucketStore:
             self.memory -= self.cache.pop(other).memory
         # A bucket that makes up most of the memory gains nothing by leaving.
         if self.memory > self._cache_bytes and live.bucket.engine.groups and 2 * live.memory <= self.memory:
-            if live.log_bytes:
+            # A short log is cheaper to replay at the next load than a snapshot is to write now.
+            if live.log_bytes > live.memory / 2 or live.log_seconds - live.load_seconds > 2 * live.snapshot_seconds:
                 self._write_snapshot(live)
             self.memory -= self.cache.pop(number).memory
-            self.swap_seconds[number] = live.snapshot_seconds + max(live.load_seconds, 1.5 * live.snapshot_seconds)
+            self.swap_seconds[number] = 2 * max(live.load_seconds, live.snapshot_seconds)
 
     def forget(self, number: int) -> None:
         self._pages.clear()

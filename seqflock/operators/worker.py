@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from seqflock.operators.blocks import has_only_marks
-from seqflock.operators.pacing import Pacer
+from seqflock.operators.pacing import STINT_SECONDS, Pacer
 from seqflock.operators.store import BucketStore, Live
 from seqflock.state import snapshot
 from seqflock.state.buckets import BLOCK_ENTRY
@@ -63,6 +63,7 @@ class Worker:
 
     def on_block(self, number: int, data: bytes, timers: Timers) -> list[Result]:
         schedule = self._schedules.setdefault(number, Schedule())
+        self._pacer.note_input()
         if not schedule.awaits_end:
             timers.wake_at_end_of_input()
             schedule.awaits_end = True
@@ -77,10 +78,15 @@ class Worker:
             schedule.timer_at = math.inf
         elif schedule.timer_at < math.inf and number not in self.store.cache:
             return []  # A timer from before it left the cache.
-        if number in self.store.swap_seconds and self._now() < min(schedule.load_at, self._report_at(number)):
+        if number not in self.store.swap_seconds:
+            return self._visit(number, None, timers)
+        if max(min(schedule.load_at, self._report_at(number)), self._pacer.paused_until) > self._now():
             self._sleep(number, schedule.load_at, timers)
             return []
-        return self._visit(number, None, timers)
+        began = time.perf_counter()
+        results = self._visit(number, None, timers)
+        self._pacer.note_chore(time.perf_counter() - began)
+        return results
 
     def on_end_of_input(self, number: int, final_models: str | None = None) -> Iterator[list[Result]]:
         live, unseen = self.store.load(number)
@@ -130,7 +136,7 @@ class Worker:
             self._pacer.note_work(time.perf_counter() - began)
         if engine.unreported:
             schedule.changed_at = min(schedule.changed_at, self._now())
-        if self._now() >= self._report_at(number):
+        if self._report_at(number, is_loaded_for_once=bool(swap_seconds)) <= self._now():
             periodic, entry = self._report(live, schedule, swap_seconds)
             results += periodic
             entries.append(entry)
@@ -167,18 +173,29 @@ class Worker:
         """
         return schedule.heard_clock + self._now() - (schedule.heard_at or 0.0)
 
-    def _report_at(self, number: int) -> float:
-        """Many or large groups report less often, so that reporting never crowds out the records."""
-        changed_at = self._schedules[number].changed_at
-        if changed_at == math.inf:
+    def _report_at(self, number: int, is_loaded_for_once: bool = False) -> float:
+        """Buckets take turns, the longest waiting first, and so seldom that reporting never crowds out the records."""
+        own, share = self._schedules[number], self._pacer.share
+        if own.changed_at == math.inf:
             return math.inf
-        round_seconds = sum(one.report_seconds for one in self._schedules.values() if one.changed_at < math.inf)
-        return max(changed_at + max(self._emit_every, round_seconds / self._pacer.share), self._pacer.free_at)
+        due_at, now = own.changed_at + max(self._emit_every, own.report_seconds / share), self._now()
+        if due_at > now:
+            return due_at
+        if is_loaded_for_once:  # Waiting its turn would cost another load.
+            return self._pacer.free_at
+        ahead = sum(
+            one.report_seconds
+            for one in self._schedules.values()
+            if one.changed_at < own.changed_at and one.changed_at + one.report_seconds / share <= now
+        )
+        return max(self._pacer.free_at, now + (ahead - STINT_SECONDS) / share)
 
     def _report(self, live: Live, schedule: Schedule, swap_seconds: float) -> tuple[list[Result], bytes]:
         began = time.perf_counter()
         report = live.bucket.report(list(live.bucket.engine.unreported))
         schedule.changed_at, schedule.report_seconds = math.inf, time.perf_counter() - began
+        if not swap_seconds:  # Otherwise the whole visit is noted.
+            self._pacer.note_chore(schedule.report_seconds)
         self._pacer.note_report(schedule.report_seconds + swap_seconds)
         self.totals["emission_ms"] += round(1000 * schedule.report_seconds)
         return report

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from operator import sub
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Engine:
         self.groups: dict[str, Group] = {}
         self.unreported: dict[str, None] = {}  # The groups that have changed since they last reported, in order.
         self.totals: Counter[str] = Counter()  # For metrics. Whoever reads them may clear them.
+        self._progress: list[int] = []  # Each visited group's part of TOTALS, until they are added up.
         self._agenda: list[tuple[float, str]] = []  # A heap of when each group has something that times out.
 
     @property
@@ -190,12 +192,14 @@ class Engine:
         return results
 
     def _note_progress(self, group: Group, before: tuple[int, ...]) -> None:
-        for name, earlier, now in zip(TOTALS, before, group.totals(), strict=True):
-            if now > earlier:
-                self.totals[name] += now - earlier
+        self._progress += map(sub, group.totals(), before)
         self.schedule(group)
 
     def _counted(self, results: list[Result]) -> list[Result]:
+        if self._progress:
+            amounts = np.reshape(self._progress, (-1, len(TOTALS))).clip(0).sum(axis=0).tolist()
+            self.totals.update({name: amount for name, amount in zip(TOTALS, amounts, strict=True) if amount})
+            self._progress = []
         self.totals.update(f"rejected.{record['code']}" for record in results if record["type"] == "rejected")
         return results
 
