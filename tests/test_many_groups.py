@@ -130,3 +130,18 @@ def test_timers_that_fire_together_do_not_hold_up_a_checkpoint(monkeypatch):
     for _ in range(100):
         job.wait(1)
     assert len(of_type(job.take(), "clustering")) == 20
+
+
+@pytest.mark.parametrize(("age", "fewest", "most"), [(0, 40, 40), (3600, 3, 5)])
+def test_only_a_backlog_gathers_before_it_is_used(age, fewest, most, monkeypatch):
+    monkeypatch.setattr(worker, "MANY_GROUPS", 1)
+    monkeypatch.setattr(Pacer, "is_busy", True)
+    job, used = Job(method="process"), set()
+    for at in range(40):
+        job.send(segment([at % 3, 1]), stamp=job.now - age)
+        job.read()
+        job.wait(1)
+        used.add(job.worker.totals["used"])
+    job.wait(61)
+    assert fewest <= len(used) <= most
+    assert job.worker.totals["used"] == 40

@@ -23,6 +23,10 @@ class Pacer:
         return max(QUIET_SHARE - 3 * self._faded_work() / RECENT_SECONDS, BUSY_SHARE)
 
     @property
+    def is_busy(self) -> bool:
+        return self.share == BUSY_SHARE
+
+    @property
     def free_at(self) -> float:
         """No report starts before this."""
         return max(self._repaid_at, self.paused_until)

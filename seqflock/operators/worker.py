@@ -19,6 +19,7 @@ from seqflock.state import snapshot
 from seqflock.state.buckets import BLOCK_ENTRY
 from seqflock.state.exporting import write_share
 from seqflock.stream.columns import Block, Mark
+from seqflock.stream.engine import Engine
 from seqflock.stream.events.waiting import SETTLE_SECONDS
 from seqflock.stream.results import Result
 
@@ -26,6 +27,8 @@ SHORTEST_SLEEP, LONGEST_SLEEP = 0.2, 10.0
 REPORT_SLEEP = 2.0  # A report's turn comes sooner than planned if the worker falls quiet.
 UNHURRIED_SECONDS = 600.0  # For a bucket outside the cache that only has to keep its log short.
 BYTES_A_SECOND = 5e7  # Roughly how fast blocks are worked through.
+MANY_GROUPS, GATHERED_RECORDS = 100, 16  # In a bucket, and for each of them.
+BACKLOG_SECONDS = 30.0
 
 CompleteUntil = Callable[[Mapping[str, Mark], Container[str]], float]
 
@@ -49,6 +52,7 @@ class Schedule:
     has_deadline: bool = False  # Something in it waits for the input's clock.
     heard_at: float | None = None  # When the last marks came.
     heard_clock: float = 0.0  # Where the input's clock could stand then.
+    advanced_at: float = 0.0
     awaits_end: bool = False
 
 
@@ -121,13 +125,15 @@ class Worker:
 
         # 2. Advance as far as the input's clock has come. More parts of a block that has no marks are on their way.
         clock, seconds = self._pace(schedule), None
-        if engine.due <= clock and (data is None or block.marks or not engine.due or engine.inbox.is_full):
+        if not swap_seconds and self._gathers(schedule, engine):
+            self._pacer.note_work(len(data or b"") / BYTES_A_SECOND)
+        elif engine.due <= clock and (data is None or block.marks or not engine.due or engine.inbox.is_full):
             clock = max(min(clock, self._complete_until(engine.inbox.marks, block.marks)), engine.inbox.clock)
             if engine.due <= clock or engine.inbox.is_full:
                 final, entry = live.bucket.advance(clock)
                 results += final
                 entries.append(entry)
-                seconds = time.perf_counter() - began
+                seconds, schedule.advanced_at = time.perf_counter() - began, self._now()
         if not engine.groups and not len(engine.inbox):  # It only keeps the time, and its log must not grow for ever.
             seconds = 0.0
 
@@ -153,6 +159,14 @@ class Worker:
             due_at = min(due_at, self._now() + LONGEST_SLEEP)
         self._sleep(number, due_at, timers)
         return results
+
+    def _gathers(self, schedule: Schedule, engine: Engine) -> bool:
+        """In a backlog, records for many groups wait until each group has several, which cost little more than one."""
+        groups, now = len(engine.groups), self._now()
+        if groups < MANY_GROUPS or engine.inbox.is_full or now > schedule.advanced_at + 2 * BACKLOG_SECONDS:
+            return False
+        is_backlog = now > schedule.heard_clock + BACKLOG_SECONDS and self._pacer.is_busy
+        return is_backlog and len(engine.inbox) < GATHERED_RECORDS * groups
 
     @property
     def _swap_interval(self) -> float:
