@@ -20,7 +20,7 @@ from tests.support import final_results, run_locally
 
 FAULTS = ["worker"] * 4 + ["job"] * 3 + ["broker"] * 3 + ["long stop", "long kill"]
 IDLE, EXPIRE, LONG_PAUSE = 30, 35, 40  # Seconds. While the broker is down the topic is silent, for less than these.
-RATE = 400  # Records a second, at which no sequence is silent for long.
+RATE = 300  # Records a second, at which no sequence is silent for long.
 
 
 def produce_steadily(source, stream, faults_are_over):
