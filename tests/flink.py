@@ -70,7 +70,7 @@ class Job:
         setup, self.decoder = plan.setup(self.stage), Decoder(reading)
         first = partial(first_bucket, setup=setup, folder=plan.inherited)
         self.store = BucketStore(setup, self.pages, self.log, plan.cache_mb * 2**20, first, lambda: None)
-        self.worker = Worker(self.store, self._complete_until, plan.emit_every, lambda: self.now)
+        self.worker = Worker(self.store, self._complete_until, self._unread, plan.emit_every, lambda: self.now)
 
     def send(self, record, partition=0, stamp=None):
         raw = json.dumps(record).encode() if isinstance(record, dict) else record
@@ -134,6 +134,9 @@ class Job:
 
     def wake_at_end_of_input(self):
         self.ends.add(self.key)
+
+    def _unread(self, marks):
+        return sum(map(len, self.topic)) - sum(mark.position + 1 for mark in marks.values())
 
     def _complete_until(self, marks, moving):
         times = []

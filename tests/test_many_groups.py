@@ -98,7 +98,7 @@ def test_the_latest_segments_are_remembered_in_bounded_memory(count, longest):
     rng, memory, lengths, sent = np.random.default_rng(count), horizon.Horizon(), [0, 0, 0], []
     for key in rng.integers(3, size=count).tolist():
         values = rng.random((rng.integers(1, longest), 1))
-        memory.remember(key, lengths[key], values.tobytes())
+        memory.remember((key, lengths[key], values.nbytes), values.tobytes())
         sent.append((key, lengths[key], values))
         lengths[key] += len(values)
         assert len(memory.data) <= max(1.5 * horizon.RECENT_BYTES, values.nbytes)
@@ -132,16 +132,18 @@ def test_timers_that_fire_together_do_not_hold_up_a_checkpoint(monkeypatch):
     assert len(of_type(job.take(), "clustering")) == 20
 
 
-@pytest.mark.parametrize(("age", "fewest", "most"), [(0, 40, 40), (3600, 3, 5)])
-def test_only_a_backlog_gathers_before_it_is_used(age, fewest, most, monkeypatch):
-    monkeypatch.setattr(worker, "MANY_GROUPS", 1)
+@pytest.mark.parametrize(("age", "unread", "gathers"), [(0, 500, False), (3600, 0, False), (3600, 500, True)])
+def test_only_a_backlog_gathers_before_it_is_used(age, unread, gathers, monkeypatch):
+    monkeypatch.setattr(worker, "BACKLOG_RECORDS", 100)
     monkeypatch.setattr(Pacer, "is_busy", True)
     job, used = Job(method="process"), set()
-    for at in range(40):
+    for at in range(unread):
         job.send(segment([at % 3, 1]), stamp=job.now - age)
-        job.read()
+    for at in range(20):
+        job.send(segment([at % 3, 1]), stamp=job.now - age)
+        job.read(most=1)
         job.wait(1)
         used.add(job.worker.totals["used"])
+    assert used == ({1} if gathers else set(range(1, 21)))
     job.wait(61)
-    assert fewest <= len(used) <= most
-    assert job.worker.totals["used"] == 40
+    assert job.worker.totals["used"] == 20

@@ -13,7 +13,7 @@ from seqflock.state import snapshot
 from seqflock.state.groups import store_group
 from seqflock.stream.rejections import MAX_RECORD_BYTES
 from seqflock.stream.results import MAX_RESULT_BYTES, encode
-from seqflock.stream.segments import assembly, horizon
+from seqflock.stream.segments import assembly, horizon, track
 from tests.flink import Job
 from tests.support import (
     as_records,
@@ -259,3 +259,38 @@ def test_a_change_of_scale_that_restarts_the_counts_is_announced():
     for zeros, counting, expected in ((100, "joint", []), (5000, "joint", ["scale-changed"]), (5000, "auto", [])):
         results = run_locally([segment([0] * zeros), segment(noise)], method="process", counting=counting)
         assert codes(results, "notice") == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [{}, {"method": "process"}, {"window": 150}, {"method": "seqclu"}, {"idle": 2}])
+def test_runs_of_ordinary_segments_give_what_they_give_one_by_one(options, seed, monkeypatch):
+    for module in (assembly, track):
+        monkeypatch.setattr(module, "MAX_SHAPE_LENGTH", 200)
+    rng, names, offsets, records = random.Random(seed), list("abcd"), Counter(), []
+    for _ in range(1500):
+        at, values = rng.choice([0] * 8 + [1] * 4 + [2] * 3 + [3]), [rng.gauss(0, 1) for _ in range(rng.randint(1, 4))]
+        name = names[at]
+        record = segment(values, offsets[name] if at else None, name=name)
+        offsets[name] += len(values)
+        if rng.random() < 0.03:
+            odd = {"label": rng.randint(0, 1)}, {"values": [None, *values[1:]]}, {"offset": offsets[name] // 2}
+            record |= rng.choice([*odd, {"offset": offsets[name] + 1}, {"last": True}, {"values": [[1, 2]]}])
+            record["offset"] = offsets[name] - len(values) if record["offset"] is None else record["offset"]
+            names[at] += "'" * record["last"]
+        records.append(record)
+
+    def outcome():
+        job = Job(lateness=1, **options)
+        for at, record in enumerate(records):
+            job.send(record, stamp=job.now - 100 + at / 20)
+        while job.read(most=100):
+            pass
+        sequencer = job.groups["default"].sequencer
+        return snapshot.pack(list(sequencer.open.values())), sequencer.buffered_bytes, job.finish()
+
+    runs, take_run = [], assembly.take_run
+    monkeypatch.setattr(assembly, "take_run", lambda *arguments: runs.append(take_run(*arguments)) or runs[-1])
+    in_runs = outcome()
+    assert sum(len(run.segments) for run, _ in runs) > 200
+    monkeypatch.setattr(assembly, "SHORTEST_RUN", 10**9)
+    assert in_runs == outcome()

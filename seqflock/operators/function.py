@@ -75,7 +75,7 @@ class ClusterBuckets(KeyedProcessFunction):
         has_clock = not plan.spooled and self._stage in ("whole", "cut")
         unasked = math.inf if has_clock else 0.0
         complete_until = self._progress.complete_until if plan.topics and has_clock else lambda marks, moving: unasked
-        self._worker = worker.Worker(buckets, complete_until, plan.emit_every)
+        self._worker = worker.Worker(buckets, complete_until, self._progress.unread, plan.emit_every)
 
         self._metrics = runtime_context.get_metrics_group().add_group("seqflock")
         self._counters: dict[str, Any] = {}

@@ -19,6 +19,7 @@ from seqflock.stream.columns import Mark
 FRESH_SECONDS = 0.2  # For how long "nothing is unread" is believed without asking again.
 PATIENCE_SECONDS = 2.0
 RETRY_SECONDS = 5.0
+ENDS_SECONDS = 2.0
 
 logger = logging.getLogger("seqflock")
 
@@ -39,7 +40,8 @@ class Progress:
         self._connections = ExitStack()
         self._findings: dict[str, Finding] = {}  # By place.
         self._partitions: dict[str, tuple[Kafka, TopicPartition]] = {}  # By place.
-        self._listed_at = self._retry_at = 0.0
+        self._ends: dict[str, int] = {}  # By place.
+        self._listed_at = self._retry_at = self._ends_at = 0.0
 
     def close(self) -> None:
         self._consumers.clear()
@@ -58,6 +60,19 @@ class Progress:
             times.append(known)
         # Another partition may yet bring a record of the same millisecond, which must take its turn.
         return min(times) - 0.0005 * (len(times) > 1)
+
+    def unread(self, marks: Mapping[str, Mark]) -> int:
+        """About how many records lie beyond the marks, by the partitions' ends of a moment ago."""
+        if time.time() > self._ends_at + ENDS_SECONDS:
+            self._ends, self._ends_at = {}, time.time()
+            self._ask(self._find_ends)
+        return sum(max(self._ends.get(place, 0) - mark.position - 1, 0) for place, mark in marks.items())
+
+    def _find_ends(self) -> None:
+        for kafka in self._topics:
+            if places := {partition: place for place, (of, partition) in self._partitions.items() if of is kafka}:
+                ends = self._consumer(kafka).end_offsets(list(places), timeout_ms=1000 * PATIENCE_SECONDS)
+                self._ends |= {places[partition]: end for partition, end in ends.items()}
 
     def _ask(self, question: Any) -> bool:
         if time.time() < self._retry_at:

@@ -27,10 +27,11 @@ SHORTEST_SLEEP, LONGEST_SLEEP = 0.2, 10.0
 REPORT_SLEEP = 2.0  # A report's turn comes sooner than planned if the worker falls quiet.
 UNHURRIED_SECONDS = 600.0  # For a bucket outside the cache that only has to keep its log short.
 BYTES_A_SECOND = 5e7  # Roughly how fast blocks are worked through.
-MANY_GROUPS, GATHERED_RECORDS = 100, 16  # In a bucket, and for each of them.
-BACKLOG_SECONDS = 30.0
+GROUP_GATHERS_BYTES, BUCKET_GATHERS_BYTES = 100_000, 12_000_000
+BACKLOG_SECONDS, BACKLOG_RECORDS = 30.0, 100_000
 
 CompleteUntil = Callable[[Mapping[str, Mark], Container[str]], float]
+Unread = Callable[[Mapping[str, Mark]], int]
 
 
 class Timers(Protocol):
@@ -58,9 +59,15 @@ class Schedule:
 
 class Worker:
     def __init__(
-        self, store: BucketStore, complete_until: CompleteUntil, emit_every: float, now: Callable[[], float] = time.time
+        self,
+        store: BucketStore,
+        complete_until: CompleteUntil,
+        unread: Unread,
+        emit_every: float,
+        now: Callable[[], float] = time.time,
     ) -> None:
         self.store, self._complete_until, self._emit_every, self._now = store, complete_until, emit_every, now
+        self._unread = unread
         self.totals: Counter[str] = Counter()  # For metrics. Whoever reads them may clear them.
         self._schedules: dict[int, Schedule] = {}
         self._pacer = Pacer(now)
@@ -161,12 +168,12 @@ class Worker:
         return results
 
     def _gathers(self, schedule: Schedule, engine: Engine) -> bool:
-        """In a backlog, records for many groups wait until each group has several, which cost little more than one."""
-        groups, now = len(engine.groups), self._now()
-        if groups < MANY_GROUPS or engine.inbox.is_full or now > schedule.advanced_at + 2 * BACKLOG_SECONDS:
+        """In a backlog, records wait until each group has many, which cost little more than a few."""
+        inbox, now = engine.inbox, self._now()
+        if not inbox.marks or inbox.nbytes >= min(GROUP_GATHERS_BYTES * len(engine.groups), BUCKET_GATHERS_BYTES):
             return False
-        is_backlog = now > schedule.heard_clock + BACKLOG_SECONDS and self._pacer.is_busy
-        return is_backlog and len(engine.inbox) < GATHERED_RECORDS * groups
+        is_behind = schedule.heard_clock + BACKLOG_SECONDS < now < schedule.advanced_at + 2 * BACKLOG_SECONDS
+        return is_behind and self._pacer.is_busy and self._unread(inbox.marks) > BACKLOG_RECORDS
 
     @property
     def _swap_interval(self) -> float:

@@ -57,6 +57,10 @@ class Forwarder(Clusterer):
         super().extend(key, data)
         self._points[0].append(self._point)
 
+    def extend_by_run(self, keys: list[int], sizes: list[int], data: bytes, segments: list[Segment]) -> None:
+        super().extend_by_run(keys, sizes, data, segments)
+        self._points[0] += [round(segment.stamp * SECOND) for segment in segments]
+
     def piece(self, piece: Piece) -> None:
         self.staged_pieces.append(piece)
         self._points[1].append(self._point)

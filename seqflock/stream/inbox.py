@@ -18,6 +18,7 @@ MAX_HELD_BYTES = 2**28
 SEGMENT_OVERHEAD = 600
 
 _arrival = attrgetter("arrival")
+_place = attrgetter("place")
 _turn = attrgetter("arrival", "place", "position")
 
 
@@ -99,11 +100,8 @@ class Inbox:
         if min(map(_arrival, segments)) < highest_floor:
             for segment in segments:
                 segment.arrival = max(segment.arrival, floors.get(segment.place, self.clock))
-        return (
-            sorted(segments, key=_turn)
-            if len({segment.place for segment in segments}) > 1 and segments[-1].arrival
-            else segments
-        )
+        is_mixed = segments[-1].arrival and len(set(map(_place, segments))) > 1
+        return sorted(segments, key=_turn) if is_mixed else segments
 
     def _ordered_events(self, events: Events, floors: Mapping[str, float]) -> Events:
         if events.arrivals is None:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from seqflock.settings import MAX_SHAPE_LENGTH
-from seqflock.stream.columns import Label
+from seqflock.stream.columns import Label, Segment
 from seqflock.stream.rejections import Origin, Rejection
 
 YOUNG_RECORDS = 1000  # After this many, a group's channels are fixed.
@@ -88,6 +88,9 @@ class Listener(Protocol):
     def identify(self, key: int, identity: Identity) -> None: ...
 
     def extend(self, key: int, data: bytes) -> None: ...
+
+    def extend_by_run(self, keys: list[int], sizes: list[int], data: bytes, segments: list[Segment]) -> None:
+        """As `extend` for each of these segments, whose sizes are in bytes."""
 
     def extend_by_rows(self, keys: np.ndarray, values: np.ndarray, times: np.ndarray) -> None: ...
 

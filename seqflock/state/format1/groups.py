@@ -161,8 +161,8 @@ def _fill(group: Group, assembler: Format1Assembler, old: _Group) -> None:
     group.heard_at, clusterer.samples, clusterer.channels = old.heard_at, old.samples, old.assembler.channels
     assembler.keys, assembler.used, assembler.repeats = old.assembler.keys, old.assembler.used, old.assembler.repeats
     assembler.records, assembler.stalled = old.assembler.records, old.assembler.stalled
-    for recent in horizon.recent:
-        assembler.horizon.remember(*recent)
+    for key, offset, data in horizon.recent:
+        assembler.horizon.remember((key, offset, len(data)), data)
     assembler.horizon.ended = OrderedDict((name, Ended(*fields)) for name, fields in horizon.ended.items())
     for name, old_track in old.assembler.open.items():
         track = assembler.open[name] = _track(group.name, old_track, old.shapes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seqflock.stream.columns import Segment
 from seqflock.stream.work import End, Identity, Piece, Work
 
 
@@ -33,6 +34,11 @@ class Staging:
     def extend(self, key: int, data: bytes) -> None:
         self._keys.append(key)
         self._sizes.append(len(data))
+        self._data += data
+
+    def extend_by_run(self, keys: list[int], sizes: list[int], data: bytes, segments: list[Segment]) -> None:
+        self._keys += keys
+        self._sizes += sizes
         self._data += data
 
     def extend_by_rows(self, keys: np.ndarray, values: np.ndarray, times: np.ndarray) -> None:

@@ -7,16 +7,18 @@ import math
 import sys
 from bisect import insort
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
 
+from seqflock.settings import MAX_SHAPE_LENGTH
 from seqflock.stream.columns import SYMBOLS, Segment
 from seqflock.stream.rejections import Rejection
 from seqflock.stream.rules import Rules
 from seqflock.stream.segments.horizon import Ended, Horizon
+from seqflock.stream.segments.runs import take_run
 from seqflock.stream.segments.track import Track, all_missing
 from seqflock.stream.work import TOO_LONG, YOUNG_RECORDS, Identity, Listener
 
@@ -27,6 +29,7 @@ MAX_WAITING_BYTES = 2**28
 WAITING_OVERHEAD = 700  # What a waiting segment costs besides its data, in bytes.
 REMEMBERED_GAPS = 16
 FEWEST_DISSENTERS = 4
+SHORTEST_RUN, SHORT_RUNS = 8, 32  # After so many shorter ones in a row, the rest of a batch is taken one by one.
 
 
 class Assembler:
@@ -57,17 +60,17 @@ class Assembler:
     def open_sequences(self) -> int:
         return len(self.open)
 
-    def take(self, segments: Iterable[Segment], clock: float) -> None:
+    def take(self, segments: list[Segment], clock: float) -> None:
         """Segments in order of arrival. Those that arrive after `clock` time nothing out."""
-        for segment in segments:
-            if segment.arrival >= self.due:
-                self.advance(min(segment.arrival, clock))
-            self._listener.now = segment.stamp
-            self._place(segment)
-            if self.waiting:
-                self._catch_up(segment.sequence)
-                while self.waiting_bytes > MAX_WAITING_BYTES:
-                    self._skip_gap(self.open[next(iter(self.waiting.values())).sequence])
+        coming, patience = iter(segments), SHORT_RUNS if len(segments) >= SHORTEST_RUN else 0
+        for first in coming:
+            self._take_one(first, clock)
+            while patience and self._listener.channels and not (self.waiting or self.dissenters):
+                count, left = self._take_run(coming, self._listener.channels)
+                if left is None:
+                    return
+                patience = SHORT_RUNS if count >= SHORTEST_RUN else patience - 1
+                self._take_one(left, clock)
 
     def advance(self, clock: float) -> None:
         """Time out all that has waited long enough, in the order of the deadlines."""
@@ -90,6 +93,31 @@ class Assembler:
         self._listener.now = math.inf
         self._end_all()
 
+    def _take_one(self, segment: Segment, clock: float) -> None:
+        if segment.arrival >= self.due:
+            self.advance(min(segment.arrival, clock))
+        self._listener.now = segment.stamp
+        self._place(segment)
+        if self.waiting:
+            self._catch_up(segment.sequence)
+            while self.waiting_bytes > MAX_WAITING_BYTES:
+                self._skip_gap(self.open[next(iter(self.waiting.values())).sequence])
+
+    def _take_run(self, coming: Iterator[Segment], channels: int) -> tuple[int, Segment | None]:
+        """How many ordinary segments were taken, and the one after them."""
+        rules = self.rules
+        piece_bytes = 8 * channels * (rules.window_samples or MAX_SHAPE_LENGTH) if rules.cuts_pieces else 0
+        run, left = take_run(
+            self.open, coming, channels, self.due, piece_bytes, rules.settings.stream.method != "seqclu"
+        )
+        if run.segments:
+            data = b"".join([segment.data for segment in run.segments])
+            self.horizon.remember(run.entries, data)
+            self._listener.extend_by_run(run.entries[::3], run.entries[2::3], data, run.segments)
+            self.used += len(run.segments)
+            self.buffered_bytes += run.buffered_bytes
+        return len(run.segments), left
+
     def _deadlines(self) -> tuple[float, float, float]:
         idle, lateness = self.rules.idle, self.rules.lateness
         return (
@@ -99,7 +127,6 @@ class Assembler:
         )
 
     def _place(self, segment: Segment, is_new: bool = True) -> None:
-        """Each record passes through here, so all that is unusual is left to other methods."""
         try:
             if segment.channels != self._listener.channels or not segment.data or self.dissenters:
                 if (conforming := self._conformed(segment)) is None:
@@ -240,7 +267,7 @@ class Assembler:
             track.position += len(data) // 8
             return
         step_bytes = 8 * (listener.channels or 1)
-        self.horizon.remember(track.key, track.position, data)
+        self.horizon.remember((track.key, track.position, len(data)), data)
         track.position += len(data) // step_bytes
         if segment.has_missing or track.leading or track.blank_steps:
             try:

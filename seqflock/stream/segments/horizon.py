@@ -2,20 +2,19 @@
 
 import struct
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from seqflock.stream.rejections import Rejection
 
-RECENT_SEGMENTS = 256  # At least so many are remembered, if they fit in RECENT_BYTES.
+RECENT_SEGMENTS = 256
 RECENT_BYTES = 2**20
 ENDED_NAMES = 10_000
 
-_ENTRY = struct.Struct("<3q")  # A segment's key, offset and size in bytes.
-_pack_entry = _ENTRY.pack
-_FULL_INDEX, _FULL_DATA = 3 * RECENT_SEGMENTS // 2 * _ENTRY.size, 3 * RECENT_BYTES // 2
+_ENTRY_BYTES = 24  # A segment's key, offset and size in bytes, as little-endian int64.
+_FULL_INDEX, _FULL_DATA = 3 * RECENT_SEGMENTS // 2 * _ENTRY_BYTES, 3 * RECENT_BYTES // 2
 
 
 class Ended(Struct, gc=False):
@@ -37,11 +36,14 @@ class Horizon:
     def nbytes(self) -> int:
         return 250 * len(self.ended) + len(self.index) + len(self.data)
 
-    def remember(self, key: int, offset: int, data: bytes) -> None:
-        self.index += _pack_entry(key, offset, len(data))
+    def remember(self, entries: Sequence[int], data: bytes) -> None:
+        """Of one segment or more: the key, offset and size of each, and their data end to end."""
+        self.index += struct.pack(f"<{len(entries)}q", *entries)
         self.data += data
-        if len(self.index) > _FULL_INDEX or len(self.data) > _FULL_DATA:
-            self._forget_oldest()
+        if len(self.index) > _FULL_INDEX or len(self.data) > _FULL_DATA:  # Forgetting many at once costs far less.
+            sizes = self._recent()[:, 2]
+            del self.index[: -len(sizes) * _ENTRY_BYTES]
+            del self.data[: -int(sizes.sum())]
 
     def remember_end(self, name: str, ended: Ended) -> None:
         self.ended[name] = ended
@@ -66,17 +68,12 @@ class Horizon:
 
     def _segments_within(self, key: int, offset: int, stop: int, step_bytes: int) -> Iterator[tuple[int, bytearray]]:
         """The offset and data of each segment of that sequence which overlaps these offsets."""
-        keys, starts, sizes = np.frombuffer(bytes(self.index), "<i8").reshape(-1, 3).T
-        ends = sizes.cumsum()
+        keys, starts, sizes = self._recent().T
+        ends = len(self.data) - sizes.sum() + sizes.cumsum()
         for at in np.flatnonzero((keys == key) & (starts < stop) & (starts + sizes // step_bytes > offset)).tolist():
             yield int(starts[at]), self.data[ends[at] - sizes[at] : ends[at]]
 
-    def _forget_oldest(self) -> None:
-        """Many go at a time, which costs far less than one for each that comes."""
-        sizes = np.frombuffer(bytes(self.index), "<i8")[2:-1:3].tolist()  # The latest always stays.
-        count = max(len(sizes) + 1 - RECENT_SEGMENTS, 0)
-        gone = sum(sizes[:count])
-        while len(self.data) - gone > RECENT_BYTES and count < len(sizes):
-            count, gone = count + 1, gone + sizes[count]
-        del self.index[: count * _ENTRY.size]
-        del self.data[:gone]
+    def _recent(self) -> np.ndarray:
+        """The entries that count. Older ones may still be held, but how many depends on the batches."""
+        entries = np.frombuffer(self.index[-RECENT_SEGMENTS * _ENTRY_BYTES :], "<i8").reshape(-1, 3)
+        return entries[-max(entries[::-1, 2].cumsum().searchsorted(RECENT_BYTES, "right"), 1) :]
