@@ -11,6 +11,7 @@ import pytest
 from seqflock.formats.files.jsonl import assemble
 from seqflock.state import snapshot
 from seqflock.state.groups import store_group
+from seqflock.stream.methods import together
 from seqflock.stream.rejections import MAX_RECORD_BYTES
 from seqflock.stream.results import MAX_RESULT_BYTES, encode
 from seqflock.stream.segments import assembly, horizon, track
@@ -294,3 +295,11 @@ def test_runs_of_ordinary_segments_give_what_they_give_one_by_one(options, seed,
     assert sum(len(run.segments) for run, _ in runs) > 200
     monkeypatch.setattr(assembly, "SHORTEST_RUN", 10**9)
     assert in_runs == outcome()
+
+
+def test_the_methods_give_the_same_results_on_two_threads(monkeypatch):
+    stream = segments("shapes", 3, 700, 60, "hands")
+    monkeypatch.setattr(together, "LEAST_VALUES", 10**9)
+    on_one = run_locally(stream, n_clusters=3)
+    monkeypatch.setattr(together, "LEAST_VALUES", 0)
+    assert run_locally(stream, n_clusters=3) == on_one

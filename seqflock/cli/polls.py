@@ -33,6 +33,8 @@ def read_polls(
 def decoded(raw: bytes) -> tuple[Result, str]:
     """A result and its description. Any other record raises one of NOT_A_RESULT, as it cannot be described."""
     record = msgspec.json.decode(raw)
+    if not isinstance(record.get("group", ""), str):
+        raise TypeError("a group is text")
     return record, describe(record)
 
 

@@ -62,7 +62,7 @@ class ClusterBuckets(KeyedProcessFunction):
         from seqflock.state.inheritance import first_bucket
 
         plan, setup = self._plan, self._plan.setup(self._stage)
-        threadpool_limits(1)  # Flink gives each subtask one core.
+        threadpool_limits(1)  # So that sums round alike on any machine.
         memory.prepare_for_batches()
         self._tidied_at = 0.0
         pages, log = managed_state(runtime_context)

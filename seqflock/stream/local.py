@@ -6,7 +6,6 @@ from threadpoolctl import threadpool_limits
 
 from seqflock.stream.columns import Block
 from seqflock.stream.engine import Engine, Setup
-from seqflock.stream.methods.together import second_core
 from seqflock.stream.results import Result
 from seqflock.stream.trained import Trained
 
@@ -19,9 +18,7 @@ class LocalRun:
         with threadpool_limits(1):  # As in the job, so that sums round alike.
             for block in blocks:
                 self.engine.receive(block)
-                with second_core():
-                    results = self.engine.advance(0.0)
-                yield results
+                yield self.engine.advance(0.0)
             yield from self.engine.finish()
 
     def trained(self) -> dict[str, Trained]:

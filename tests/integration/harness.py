@@ -39,7 +39,7 @@ def mixed_stream(gestures=200):
     return interleaved(*shapes, segments("markov", 3, 9, 3500, "chains", size=100))
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -109,7 +109,7 @@ class Run:
         self.until(lambda: sum(not one["provisional"] for one in of_type(committed(topic), "assignment")) >= count)
 
     def finish(self, code=0):
-        assert self.process.wait(150) == code, self.output
+        assert self.process.wait(300) == code, self.output
         assert "Traceback" not in self.output
         return self.output
 

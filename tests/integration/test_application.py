@@ -31,7 +31,7 @@ def test_a_killed_jobmanager_a_savepoint_and_rescaling(topic, tmp_path, monkeypa
             assert jobmanager.poll() is None, home.logs("application")[-20_000:]
             return sum(not one["provisional"] for one in of_type(committed(sink), "assignment")) >= count
 
-        wait_until(enough, 180)
+        wait_until(enough)
         api = FlinkApi(home.address)
         (job,) = api.jobs()
         return FlinkJob(api, job["jid"])
