@@ -20,6 +20,7 @@ FRESH_SECONDS = 0.2  # For how long "nothing is unread" is believed without aski
 PATIENCE_SECONDS = 2.0
 RETRY_SECONDS = 5.0
 ENDS_SECONDS = 2.0
+FLOWING_SECONDS, FLOWING_RECORDS = 3.0, 1000
 
 logger = logging.getLogger("seqflock")
 
@@ -40,6 +41,8 @@ class Progress:
         self._connections = ExitStack()
         self._findings: dict[str, Finding] = {}  # By place.
         self._partitions: dict[str, tuple[Kafka, TopicPartition]] = {}  # By place.
+        self._heard: dict[str, tuple[int, float]] = {}  # By place: the furthest mark, and when it came.
+        self._flowing_until: dict[str, float] = {}  # By place. It is not asked about before then.
         self._ends: dict[str, int] = {}  # By place.
         self._listed_at = self._retry_at = self._ends_at = 0.0
 
@@ -95,6 +98,9 @@ class Progress:
                 for number in self._consumer(kafka).partitions_for_topic(kafka.topic.name) or [0]
             }
             self._listed_at = now
+        for place, mark in marks.items():
+            if mark.position > self._heard.get(place, (-1, 0.0))[0]:
+                self._heard[place] = mark.position, now
         stale = [place for place in self._partitions if place not in moving and self._is_stale(place, marks, now)]
         for kafka in self._topics:
             if asked := {place: self._partitions[place][1] for place in stale if self._partitions[place][0] is kafka}:
@@ -103,9 +109,19 @@ class Progress:
                     start = (
                         marks[place].position + 1 if place in marks else self._unmarked_start(kafka, partition, ends)
                     )
-                    self._findings[place] = self._look(kafka, place, start, ends[partition], now)
+                    if self._is_flowing(place, ends[partition], now):
+                        self._flowing_until[place] = now + FLOWING_SECONDS / 3
+                    else:
+                        self._findings[place] = self._look(kafka, place, start, ends[partition], now)
+
+    def _is_flowing(self, place: str, end: int, now: float) -> bool:
+        """More of it is plainly on the way. Reading its next record would cost a whole batch, and tell little."""
+        position, heard_at = self._heard.get(place, (0, 0.0))
+        return now < heard_at + FLOWING_SECONDS and end > position + FLOWING_RECORDS
 
     def _is_stale(self, place: str, marks: Mapping[str, Mark], now: float) -> bool:
+        if now < self._flowing_until.get(place, 0.0):
+            return False
         finding = self._findings.get(place)
         if finding is None or (place in marks and marks[place].position >= finding.stop):
             return True
