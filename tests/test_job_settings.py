@@ -18,7 +18,7 @@ from seqflock.jobs.spec import JobSpec
 from seqflock.kafka.client import Kafka
 from seqflock.kafka.places import parse_place
 from seqflock.kafka.security import Security
-from seqflock.settings import ReadOptions, Settings
+from seqflock.settings import Framing, ReadOptions, Settings
 
 SECRET = "hunter2/secret+="
 JAVA = f"""\
@@ -181,3 +181,14 @@ def test_other_places_for_state_are_refused(location):
     with pytest.raises(UserError, match="s3://BUCKET/PATH") as refusal:
         StateFolder(location)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("registry", "lent"), [("https://ours.example", True), ("https://other.example", False)])
+def test_the_registry_login_in_confluents_file_goes_only_to_its_registry(registry, lent, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    path = tmp_path / "client.properties"
+    path.write_text(f"{JAVA}schema.registry.url=https://ours.example/\nbasic.auth.user.info=KEY:{SECRET}\n")
+    job = spec(["kafka:///in"], "kafka:///out", Security.load(path, []))
+    job.framing = Framing(format="avro", schema_registry=registry)
+    job.lend_registry_login()
+    assert os.environ == ({"SEQFLOCK_REGISTRY_USERNAME": "KEY", "SEQFLOCK_REGISTRY_PASSWORD": SECRET} if lent else {})

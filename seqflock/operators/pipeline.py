@@ -23,7 +23,7 @@ from seqflock.shards.routing import stamp_in_order
 from seqflock.state import snapshot
 from seqflock.stream.columns import Block, Coded
 
-BYTES_PER_ROW = 1024
+SMALL_RECORD_BYTES, BYTES_PER_ROW = 1024, 256
 
 
 def cluster_records(tables: StreamTableEnvironment, records: Table, plan: Plan) -> DataStream:
@@ -98,15 +98,16 @@ def _milliseconds(times: Any) -> np.ndarray:
 
 
 def _weighed(tables: StreamTableEnvironment, records: Table) -> Table:
-    """Each record, and then empty rows in proportion to its size.
+    """Each record, and after a large one, empty rows in proportion to its size.
 
-    PyFlink limits a batch in rows only, so a backlog of large records would fill the JVM's heap.
+    PyFlink limits a batch in rows only, so a backlog of large records would fill the JVM's heap, and hold up
+    a checkpoint for as long as their distances take.
     """
     tables.create_temporary_view("seqflock_records", records)
     arrival = ", CAST(arrival AS TIMESTAMP(3))" if "arrival" in records.get_resolved_schema().get_column_names() else ""
     tables.get_config().set_local_timezone("UTC")
     # SQL has no length of bytes. Counting characters is slow, so a cast that would cut the record comes first.
-    is_small = f"`value` IS NULL OR `value` = CAST(`value` AS VARBINARY({BYTES_PER_ROW}))"
+    is_small = f"`value` IS NULL OR `value` = CAST(`value` AS VARBINARY({SMALL_RECORD_BYTES}))"
     padded = f"SPLIT('x' || REPEAT(',', CHAR_LENGTH(CAST(`value` AS STRING)) / {BYTES_PER_ROW}), ',')"
     marks = f"CASE WHEN {is_small} THEN ARRAY['x'] ELSE {padded} END"
     return tables.sql_query(

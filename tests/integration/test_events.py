@@ -67,6 +67,7 @@ def test_a_fleet_in_avro_on_shards_with_a_kill(topic, start, tmp_path):
         job = start(*run)
         job.until_assigned(sink, 100)
         job.kill()
+        assert "3 clusters" in seqflock("export", tmp_path / "state", "--out", tmp_path / "fleet.model").stdout
         send(records[len(records) // 2 :], source, PLAINTEXT)
         seqflock(*run, "--bounded", "--parallelism", 2)
     assert_clustered_and_alerted(committed(sink))

@@ -76,4 +76,4 @@ class Horizon:
     def _recent(self) -> np.ndarray:
         """The entries that count. Older ones may still be held, but how many depends on the batches."""
         entries = np.frombuffer(self.index[-RECENT_SEGMENTS * _ENTRY_BYTES :], "<i8").reshape(-1, 3)
-        return entries[-max(entries[::-1, 2].cumsum().searchsorted(RECENT_BYTES, "right"), 1) :]
+        return entries[-max(int(entries[::-1, 2].cumsum().searchsorted(RECENT_BYTES, "right")), 1) :]
