@@ -1,6 +1,7 @@
 """What keeps many groups cheap: samples that stay staged, and buckets that take turns in memory."""
 
 import itertools
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -139,11 +140,29 @@ def test_only_a_backlog_gathers_before_it_is_used(age, unread, gathers, monkeypa
     job, used = Job(method="process"), set()
     for at in range(unread):
         job.send(segment([at % 3, 1]), stamp=job.now - age)
-    for at in range(20):
+    for at in range(15):
         job.send(segment([at % 3, 1]), stamp=job.now - age)
         job.read(most=1)
         job.wait(1)
         used.add(job.worker.totals["used"])
-    assert used == ({1} if gathers else set(range(1, 21)))
+    assert used == ({1} if gathers else set(range(1, 16)))
     job.wait(61)
-    assert job.worker.totals["used"] == 20
+    assert job.worker.totals["used"] == 15
+
+
+def test_every_bucket_of_a_busy_worker_gets_its_turn_to_report(monkeypatch):
+    spent, report = [0.0], Bucket.report
+
+    def slow_report(*arguments):
+        spent[0] += 0.05
+        return report(*arguments)
+
+    monkeypatch.setattr(worker, "time", SimpleNamespace(perf_counter=lambda: spent[0]))
+    monkeypatch.setattr(Bucket, "report", slow_report)
+    monkeypatch.setattr(Pacer, "share", BUSY_SHARE)
+    job = Job(method="process")
+    for second in range(100):
+        feed(job, [segment([second % 3, 1], group=f"g{at}") for at in range(50)], size=50)
+    reports = Counter(one["group"] for one in of_type(job.take(), "clustering"))
+    assert len(reports) == 50
+    assert max(reports.values()) - min(reports.values()) <= 1

@@ -27,7 +27,7 @@ SHORTEST_SLEEP, LONGEST_SLEEP = 0.2, 10.0
 REPORT_SLEEP = 2.0  # A report's turn comes sooner than planned if the worker falls quiet.
 UNHURRIED_SECONDS = 600.0  # For a bucket outside the cache that only has to keep its log short.
 BYTES_A_SECOND = 5e7  # Roughly how fast blocks are worked through.
-GROUP_GATHERS_BYTES, BUCKET_GATHERS_BYTES = 100_000, 12_000_000
+GROUP_GATHERS_BYTES, BUCKET_GATHERS_BYTES = 12_000, 12_000_000
 BACKLOG_SECONDS, BACKLOG_RECORDS = 30.0, 100_000
 
 CompleteUntil = Callable[[Mapping[str, Mark], Container[str]], float]
@@ -48,6 +48,7 @@ class Schedule:
 
     timer_at: float = math.inf
     changed_at: float = math.inf  # When it first had something to report.
+    reported_at: float = 0.0
     report_seconds: float = 0.0
     load_at: float = math.inf  # If it is outside the cache: when it must be visited, whatever that costs.
     has_deadline: bool = False  # Something in it waits for the input's clock.
@@ -168,7 +169,7 @@ class Worker:
         return results
 
     def _gathers(self, schedule: Schedule, engine: Engine) -> bool:
-        """In a backlog, records wait until each group has many, which cost little more than a few."""
+        """In a backlog, records wait until each group has several, which cost little more than one."""
         inbox, now = engine.inbox, self._now()
         if not inbox.marks or inbox.nbytes >= min(GROUP_GATHERS_BYTES * len(engine.groups), BUCKET_GATHERS_BYTES):
             return False
@@ -204,17 +205,21 @@ class Worker:
             return due_at
         if is_loaded_for_once:  # Waiting its turn would cost another load.
             return self._pacer.free_at
-        ahead = sum(
-            one.report_seconds
+        ahead = [
+            one
             for one in self._schedules.values()
             if one.changed_at < own.changed_at and one.changed_at + one.report_seconds / share <= now
-        )
-        return max(self._pacer.free_at, now + (ahead - STINT_SECONDS) / share)
+        ]
+        wait = sum(one.report_seconds for one in ahead) / share - STINT_SECONDS
+        # It may overtake a few, so that the worker never waits for one bucket's timer, but none of them twice.
+        has_overtaken = any(one.changed_at < own.reported_at for one in ahead)
+        return max(self._pacer.free_at, now + (max(wait, SHORTEST_SLEEP) if has_overtaken else wait))
 
     def _report(self, live: Live, schedule: Schedule, swap_seconds: float) -> tuple[list[Result], bytes]:
         began = time.perf_counter()
         report = live.bucket.report(list(live.bucket.engine.unreported))
         schedule.changed_at, schedule.report_seconds = math.inf, time.perf_counter() - began
+        schedule.reported_at = self._now()
         if not swap_seconds:  # Otherwise the whole visit is noted.
             self._pacer.note_chore(schedule.report_seconds)
         self._pacer.note_report(schedule.report_seconds + swap_seconds)
