@@ -68,14 +68,18 @@ class Progress:
         """About how many records lie beyond the marks, by the partitions' ends of a moment ago."""
         if time.time() > self._ends_at + ENDS_SECONDS:
             self._ends, self._ends_at = {}, time.time()
-            self._ask(self._find_ends)
+            self._ask(lambda: self._ends.update(self._ends_of(self._partitions)))
         return sum(max(self._ends.get(place, 0) - mark.position - 1, 0) for place, mark in marks.items())
 
-    def _find_ends(self) -> None:
+    def _ends_of(self, places: Container[str]) -> dict[str, int]:
+        """The offset after each one's last record, in one request for each topic."""
+        ends: dict[str, int] = {}
         for kafka in self._topics:
-            if places := {partition: place for place, (of, partition) in self._partitions.items() if of is kafka}:
-                ends = self._consumer(kafka).end_offsets(list(places), timeout_ms=1000 * PATIENCE_SECONDS)
-                self._ends |= {places[partition]: end for partition, end in ends.items()}
+            asked = {one: place for place, (of, one) in self._partitions.items() if of is kafka and place in places}
+            if asked:
+                found = self._consumer(kafka).end_offsets(list(asked), timeout_ms=1000 * PATIENCE_SECONDS)
+                ends |= {place: found[partition] for partition, place in asked.items()}
+        return ends
 
     def _ask(self, question: Any) -> bool:
         if time.time() < self._retry_at:
@@ -101,18 +105,14 @@ class Progress:
         for place, mark in marks.items():
             if mark.position > self._heard.get(place, (-1, 0.0))[0]:
                 self._heard[place] = mark.position, now
-        stale = [place for place in self._partitions if place not in moving and self._is_stale(place, marks, now)]
-        for kafka in self._topics:
-            if asked := {place: self._partitions[place][1] for place in stale if self._partitions[place][0] is kafka}:
-                ends = self._consumer(kafka).end_offsets(list(asked.values()), timeout_ms=1000 * PATIENCE_SECONDS)
-                for place, partition in asked.items():
-                    start = (
-                        marks[place].position + 1 if place in marks else self._unmarked_start(kafka, partition, ends)
-                    )
-                    if self._is_flowing(place, ends[partition], now):
-                        self._flowing_until[place] = now + FLOWING_SECONDS / 3
-                    else:
-                        self._findings[place] = self._look(kafka, place, start, ends[partition], now)
+        stale = {place for place in self._partitions if place not in moving and self._is_stale(place, marks, now)}
+        for place, end in self._ends_of(stale).items():
+            if self._is_flowing(place, end, now):
+                self._flowing_until[place] = now + FLOWING_SECONDS / 3
+                continue
+            kafka, partition = self._partitions[place]
+            start = marks[place].position + 1 if place in marks else self._unmarked_start(kafka, partition, end)
+            self._findings[place] = self._look(kafka, place, start, end, now)
 
     def _is_flowing(self, place: str, end: int, now: float) -> bool:
         """More of it is plainly on the way. Reading its next record would cost a whole batch, and tell little."""
@@ -129,10 +129,10 @@ class Progress:
             return now > finding.arrival + FRESH_SECONDS
         return place not in marks and now == self._listed_at  # Its committed offset may have moved.
 
-    def _unmarked_start(self, kafka: Kafka, partition: TopicPartition, ends: Mapping[Any, int]) -> int:
+    def _unmarked_start(self, kafka: Kafka, partition: TopicPartition, end: int) -> int:
         """A partition that this state has never seen was read up to where the job began, or to its committed offset."""
         start = self._starts.get(partition.topic, {}).get(partition.partition, 0)
-        if self._group and start < ends[partition]:
+        if self._group and start < end:
             return max(start, self._consumer(kafka).committed(partition, timeout_ms=1000 * PATIENCE_SECONDS) or 0)
         return start
 

@@ -1,4 +1,4 @@
-"""Taking many ordinary segments at once, which costs a quarter of taking them one by one.
+"""Taking many ordinary segments at once, which costs less than taking them one by one.
 
 An ordinary segment only adds samples to the end of an open sequence. All else is left to the assembler.
 """
